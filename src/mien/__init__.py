@@ -1,0 +1,78 @@
+"""Recognise consenting people from 3D scans of their faces."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mien.errors import (
+    DuplicateError,
+    GalleryError,
+    MienError,
+    MismatchError,
+    ModelError,
+    NoFaceError,
+    Refusal,
+    ScanError,
+    UnknownSubjectError,
+)
+
+if TYPE_CHECKING:
+    from mien.face.face import Face
+    from mien.formats import read_scan
+    from mien.gallery.gallery import Gallery
+    from mien.gallery.records import Event, Subject
+    from mien.gallery.search import Candidate, Identification
+    from mien.model.model import Decision, Model, load_model
+    from mien.model.template import Template
+    from mien.scan import Intrinsics, Scan
+
+# These names load NumPy, Numba and ONNX Runtime, so they are imported on first use.
+_HOMES = {
+    "Candidate": "mien.gallery.search",
+    "Decision": "mien.model.model",
+    "Event": "mien.gallery.records",
+    "Face": "mien.face.face",
+    "Gallery": "mien.gallery.gallery",
+    "Identification": "mien.gallery.search",
+    "Intrinsics": "mien.scan",
+    "Model": "mien.model.model",
+    "Scan": "mien.scan",
+    "Subject": "mien.gallery.records",
+    "Template": "mien.model.template",
+    "load_model": "mien.model.model",
+    "read_scan": "mien.formats",
+}
+
+__all__ = [
+    "Candidate",
+    "Decision",
+    "DuplicateError",
+    "Event",
+    "Face",
+    "Gallery",
+    "GalleryError",
+    "Identification",
+    "Intrinsics",
+    "MienError",
+    "MismatchError",
+    "Model",
+    "ModelError",
+    "NoFaceError",
+    "Refusal",
+    "Scan",
+    "ScanError",
+    "Subject",
+    "Template",
+    "UnknownSubjectError",
+    "load_model",
+    "read_scan",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mien' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,26 @@
+"""Writing a file whole or not at all."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Where to write a file that takes the place of `path` when the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".mien-") as folder:
+        draft = Path(folder) / path.name
+        yield draft
+        draft.replace(path)
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
+    """The same, opened. By default only its owner reads it, because most of what mien writes shows a face."""
+    with drafting(path) as draft:
+        draft.touch(mode)
+        with draft.open("wb") as file:
+            yield file

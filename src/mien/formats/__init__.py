@@ -1,0 +1,138 @@
+"""Reading scans. Each format's module turns a `Source` into a `Scan`."""
+
+import os
+import re
+import struct
+from importlib import import_module
+from pathlib import Path
+
+from mien.errors import ScanError
+from mien.formats.intrinsics import read_intrinsics
+from mien.formats.source import ReadOptions, Source, read_limited
+from mien.scan import Intrinsics, Scan, stated_scale
+
+# The module that reads each file ending. They are imported on use, so that commands start fast.
+_READERS = {
+    ".abs": "frgc",
+    ".abs.gz": "frgc",
+    ".asc": "table",
+    ".bnt": "bosphorus",
+    ".csv": "table",
+    ".glb": "gltf",
+    ".gltf": "gltf",
+    ".npy": "npy",
+    ".obj": "obj",
+    ".off": "off",
+    ".pcd": "pcd",
+    ".ply": "ply",
+    ".png": "image",
+    ".stl": "stl",
+    ".tif": "image",
+    ".tiff": "image",
+    ".tsv": "table",
+    ".txt": "table",
+    ".vrml": "vrml",
+    ".wrl": "vrml",
+    ".xyz": "table",
+}
+# How files of some formats begin. A PLY named .txt would otherwise read as a table with a title.
+_SIGNATURES = (
+    ("ply", "PLY", rb"ply\s+format"),
+    ("image", "PNG", rb"\x89PNG"),
+    ("image", "TIFF", rb"II\*\0|MM\0\*"),
+    ("gltf", "GLB", rb"glTF"),
+    ("npy", "NumPy", rb"\x93NUMPY"),
+    ("vrml", "VRML", rb"#VRML"),
+    ("pcd", "PCD", rb"# \.PCD"),
+    ("off", "OFF", rb"C?N?OFF\s+\d"),
+    ("stl", "STL", rb"solid[^\n]*\s+facet"),
+    ("frgc", "gzip", rb"\x1f\x8b\x08"),
+    ("obj", "OBJ", rb"(?:(?:#|mtllib|[og] )[^\n]*\n|\s)*+v\s+-?[\d.]+\s"),
+    (None, "JPEG", rb"\xff\xd8\xff"),
+    (None, "zip", rb"PK\x03\x04"),
+    (None, "UTF-16 text", rb"\xff\xfe.\0|\xfe\xff\0"),
+)
+
+
+def suffix_of(name: str) -> str | None:
+    """The ending by which a file of this name is read, if any."""
+    return next((suffix for suffix in _READERS if name.lower().endswith(suffix)), None)
+
+
+def read_scan(
+    path: str | os.PathLike[str],
+    *,
+    units: str | None = None,
+    scale: float | None = None,
+    intrinsics: Intrinsics | str | os.PathLike[str] | None = None,
+    depth_scale: float | None = None,
+    pixel_mm: float | None = None,
+    mirrored: bool = False,
+) -> Scan:
+    """Read a scan, whole or not at all. Raises `ScanError`, naming the file and the cause.
+
+    `units` or `scale` (millimetres per unit) override the inferred unit. A depth image takes its
+    `intrinsics` from here, from a JSON file of its own name, or from intrinsics.json beside it;
+    `depth_scale` is its counts per metre. `pixel_mm` reads it as an orthographic range image
+    instead. `mirrored` undoes a left-to-right flip.
+    """
+    return read_file(Path(path), read_options(units, scale, intrinsics, depth_scale, pixel_mm, mirrored))
+
+
+def read_options(
+    units: str | None,
+    scale: float | None,
+    intrinsics: Intrinsics | str | os.PathLike[str] | None,
+    depth_scale: float | None,
+    pixel_mm: float | None,
+    mirrored: bool,
+) -> ReadOptions:
+    camera = (
+        intrinsics
+        if intrinsics is None or isinstance(intrinsics, Intrinsics)
+        else read_intrinsics(Path(intrinsics))
+    )
+    return ReadOptions(stated_scale(units, scale), camera, depth_scale, pixel_mm, mirrored)
+
+
+def read_file(path: Path, options: ReadOptions) -> Scan:
+    _reader_of(str(path))
+    return parse(Source(str(path), read_limited(path), options, path.parent))
+
+
+def parse(source: Source) -> Scan:
+    """Read a file that is already in memory. With no `source.folder`, nothing else is opened."""
+    reader = _reader_of(source.name)
+    try:
+        if not source.data or source.data.isspace():
+            raise ScanError("the file is empty")
+        for other, kind, signature in _SIGNATURES:
+            if other != reader and re.match(signature, source.data[:4096]):
+                fix = "rename it" if other else "save it as UTF-8" if "UTF" in kind else "it is not a scan"
+                raise ScanError(f"it is a {kind} file, which is not what its name says; {fix}")
+        scan: Scan = import_module(f"mien.formats.{reader}").read(source)
+    except ScanError as error:
+        raise ScanError(f"{source.name}: {error}") from error
+    except MemoryError as error:
+        raise ScanError(f"{source.name}: there is not enough memory to read it") from error
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        ArithmeticError,
+        AttributeError,
+        RecursionError,
+        struct.error,
+    ) as error:
+        raise ScanError(f"{source.name}: its header or structure is damaged ({error!r})") from error
+    if scan.mm_per_unit is None:
+        scan.mm_per_unit = source.options.mm_per_unit
+    return scan.mirrored() if source.options.mirrored else scan
+
+
+def _reader_of(name: str) -> str:
+    suffix = suffix_of(name)
+    if suffix is None:
+        problem = "it is a folder" if Path(name).is_dir() else "unknown kind of file"
+        raise ScanError(f"{name}: {problem}; mien reads {', '.join(_READERS)}")
+    return _READERS[suffix]

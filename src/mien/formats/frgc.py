@@ -1,0 +1,72 @@
+"""FRGC and UND .abs range grids, plain or gzipped."""
+
+import gzip
+import io
+import re
+import zlib
+
+import numpy as np
+
+from mien.arrays import Floats
+from mien.errors import ScanError
+from mien.formats import photos
+from mien.formats.source import MAX_BYTES, Source, expect
+from mien.formats.text import read_rows
+from mien.scan import Photo, Scan, check_point_count
+
+_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d+) +rows\s+(\d+) +columns\s+pixels[^\n]*\n", re.IGNORECASE)
+_MOST_BYTES_PER_PIXEL = 100  # Four numbers at full precision. This stops a gzip bomb early.
+_INVALID = -999999.0
+
+
+def read(source: Source) -> Scan:
+    text = _unzipped(source.data) if source.data.startswith(b"\x1f\x8b") else source.data
+    rows, columns, start = _header(text)
+    values = read_rows(text, start).numbers()
+    expect(4 * rows * columns, len(values), "numbers")
+    planes = values.reshape(4, -1)
+    valid = planes[0] != 0
+
+    def photo() -> Photo | None:
+        shot = re.match(r"(\d+d)(\d+)", source.stem, re.IGNORECASE)
+        stem = f"{shot[1]}{int(shot[2]) + 1:0{len(shot[2])}}" if shot else source.stem.partition(".")[0]
+        picture = source.beside(f"{stem}.ppm", f"{stem}.ppm.gz")
+        return photos.from_picture(picture, photos.grid_uv(valid.reshape(rows, columns)))
+
+    return Scan(planes[1:].compress(valid, axis=1).T, photo=photo)
+
+
+def write(grid: Floats) -> bytes:
+    """A gzipped file from (rows, columns, 3) points, top row first, NaN where there are none."""
+    points = grid.reshape(-1, 3)
+    lines = [("%d " * len(points)) % tuple(np.isfinite(points[:, 2]).tolist())]
+    lines += [
+        ("%.3f " * len(points)) % tuple(plane.tolist()) for plane in np.nan_to_num(points, nan=_INVALID).T
+    ]
+    header = [f"{grid.shape[0]} rows", f"{grid.shape[1]} columns", "pixels (flag X Y Z):"]
+    return gzip.compress("\n".join([*header, *lines, ""]).encode(), compresslevel=1, mtime=0)
+
+
+def _header(text: bytes) -> tuple[int, int, int]:
+    header = _HEADER.match(text[:1000])
+    if header is None:
+        raise ScanError("it is not an .abs file: it does not begin with its rows and columns")
+    check_point_count(int(header[1]) * int(header[2]))
+    return int(header[1]), int(header[2]), header.end()
+
+
+def _unzipped(data: bytes) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            parts = [file.read(1000)]
+            rows, columns, _ = _header(parts[0])
+            limit = min(MAX_BYTES, 1000 + rows * columns * _MOST_BYTES_PER_PIXEL)
+            while part := file.read(1 << 20):
+                if file.tell() > limit:
+                    raise ScanError(
+                        f"it unpacks to over {limit:,} bytes, the limit for {rows}x{columns} points"
+                    )
+                parts.append(part)
+    except (OSError, EOFError, zlib.error) as error:
+        raise ScanError(f"the gzip file is cut short or damaged ({error})") from error
+    return b"".join(parts)

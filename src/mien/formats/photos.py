@@ -1,0 +1,56 @@
+"""The photo that belongs to a scan. Readers wrap these in a function, so that they run only on request."""
+
+import gzip
+import io
+from pathlib import Path
+
+import numpy as np
+
+from mien.arrays import Floats, Ints
+from mien.errors import ScanError
+from mien.formats.source import MAX_BYTES, read_limited
+from mien.scan import Photo
+
+
+def from_colours(colours: Floats | Ints) -> Photo:
+    """(N, 3) colours that run to 1, to 255 or to 65,535."""
+    values = np.nan_to_num(colours.astype(np.float32), posinf=0, neginf=0)
+    brightest = values.max(initial=0)
+    full = 65535 if brightest > 255 else 255 if brightest > 1 or colours.dtype.kind != "f" else 1
+    return Photo(None, np.rint(values * (255 / full)).clip(0, 255).astype(np.uint8))
+
+
+def from_picture(picture: Path | bytes | None, uv: Floats | None = None) -> Photo | None:
+    """`uv` (N, 2) places each point on the picture: from 0 to 1, rightward and downward."""
+    from PIL import Image
+
+    if picture is None:
+        return None
+    data = picture if isinstance(picture, bytes) else read_limited(picture)
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES // 4)
+        image = np.asarray(
+            Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "BMP", "PPM", "TIFF"]).convert("RGB")
+        )
+    except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ScanError(
+            f"{picture if isinstance(picture, Path) else 'the texture'} is not a readable picture"
+        ) from error
+    if uv is None:
+        return Photo(image, None)
+    column, row = (np.nan_to_num(uv).clip(0, 1 - 1e-6) * image.shape[1::-1]).astype(int).T
+    return Photo(image, image[row, column])
+
+
+def grid_uv(valid: np.ndarray) -> Floats:
+    """Where the valid pixels of a range grid lie on a photo taken from the same place."""
+    rows, columns = np.nonzero(valid)
+    return np.stack([(columns + 0.5) / valid.shape[1], (rows + 0.5) / valid.shape[0]], axis=1)
+
+
+def vertex_uv(count: int, corners: Ints, corner_uv: Floats) -> Floats:
+    """One place on a texture per vertex, from one per corner with v upward."""
+    uv = np.zeros((count, 2))
+    uv[corners] = corner_uv * (1, -1) + (0, 1)
+    return uv

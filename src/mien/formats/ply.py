@@ -1,0 +1,191 @@
+"""PLY: text or binary in either byte order, with or without faces."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from mien.arrays import Floats, Ints
+from mien.errors import ScanError
+from mien.formats import photos
+from mien.formats.polygons import counted_fans, fans, indices
+from mien.formats.source import Source, expect, need
+from mien.formats.text import read_rows
+from mien.geometry.jit import kernel
+from mien.scan import Photo, Scan, check_point_count
+
+_TYPES = {
+    **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
+    **{"float": "f4", "double": "f8", "float32": "f4", "float64": "f8"},
+    **{f"{sign}int{bits}": f"{sign or 'i'}{bits // 8}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+}
+_BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
+_CORNERS = ("vertex_indices", "vertex_index")
+_PHOTO_COLUMNS = (
+    ("red", "green", "blue"),
+    ("r", "g", "b"),
+    ("s", "t"),
+    ("u", "v"),
+    ("texture_u", "texture_v"),
+)
+
+
+class _Property(NamedTuple):
+    name: str
+    type: str
+    count_type: str | None  # Only a list has one.
+
+
+class _Element(NamedTuple):
+    name: str
+    length: int
+    properties: list[_Property]
+
+    def find(self, *names: str) -> int | None:
+        return next((i for i, p in enumerate(self.properties) if p.name in names), None)
+
+
+def read(source: Source) -> Scan:
+    order, elements, start = _header(source.data)
+    vertices, triangles = (
+        _binary(source.data, start, elements, order) if order else _text(source.data, start, elements)
+    )
+    points = np.empty((len(vertices["x"]), 3), np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        points[:, 0], points[:, 1], points[:, 2] = vertices["x"], vertices["y"], vertices["z"]
+
+    def photo() -> Photo | None:
+        names = next((names for names in _PHOTO_COLUMNS if vertices.keys() >= set(names)), ())
+        columns = np.array([vertices[name] for name in names]).T
+        if len(names) == 3:
+            return photos.from_colours(columns)
+        texture = re.search(rb"comment TextureFile +([^\r\n]+)", source.data[:start])
+        picture = source.beside(texture[1].decode(errors="replace")) if texture else None
+        return photos.from_picture(picture, columns * (1, -1) + (0, 1) if names else None)
+
+    return Scan(points, triangles, photo=photo)
+
+
+def write(points: Floats, triangles: Ints | None) -> bytes:
+    """A binary PLY file."""
+    faces = np.zeros(0 if triangles is None else len(triangles), [("count", "u1"), ("corners", "<i4", 3)])
+    if triangles is not None:
+        faces["count"], faces["corners"] = 3, triangles
+    header = (
+        f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
+        "property float x\nproperty float y\nproperty float z\n"
+        f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    return header.encode() + points.astype("<f4").tobytes() + faces.tobytes()
+
+
+def _header(data: bytes) -> tuple[str, list[_Element], int]:
+    if not data[:100].lstrip().lower().startswith(b"ply"):
+        raise ScanError("it is not a PLY file: it does not begin with 'ply'")
+    end = re.search(rb"(?im)^\s?end_header[ \t]*(\r?\n|\Z)", data[: 1 << 20])
+    if end is None:
+        raise ScanError("the file is cut short: its header does not end")
+    order, elements = None, list[_Element]()
+    for line in data[: end.start()].decode("latin-1").lower().splitlines():
+        match line.split():
+            case ["format", kind, *_] if kind in _BYTE_ORDERS:
+                order = _BYTE_ORDERS[kind]
+            case ["element", name, count] if count.isdecimal():
+                elements.append(_Element(name, int(count), []))
+            case ["property", "list", count, kind, name] if elements and {count, kind} <= _TYPES.keys():
+                elements[-1].properties.append(_Property(name, _TYPES[kind], _TYPES[count]))
+            case ["property", kind, name] if elements and kind in _TYPES:
+                elements[-1].properties.append(_Property(name, _TYPES[kind], None))
+            case ["format" | "element" | "property", *_]:
+                raise ScanError(f"its header has a line that is not PLY: {line[:60]!r}")
+    vertex = next((element for element in elements if element.name == "vertex"), None)
+    if order is None or vertex is None or None in map(vertex.find, "xyz"):
+        raise ScanError("its header lacks the format, or vertices with x, y and z")
+    if any(p.count_type for p in vertex.properties):
+        raise ScanError("its vertices have list properties, which mien does not read")
+    check_point_count(vertex.length)
+    return order, [element for element in elements if element.properties], end.end()
+
+
+def _corner_list(element: _Element) -> int | None:
+    if element.name == "tristrips" and element.length:
+        raise ScanError("it has triangle strips; export it with ordinary faces")
+    found = element.find(*_CORNERS) if element.name == "face" and element.length else None
+    return found if found is not None and element.properties[found].count_type else None
+
+
+def _text(data: bytes, start: int, elements: list[_Element]) -> tuple[dict[str, Floats], Ints | None]:
+    rows, vertices, triangles = read_rows(data, start), {}, None
+    expect(sum(element.length for element in elements), len(rows), "rows")
+    for element in elements:
+        own, rows = rows[: element.length], rows[element.length :]
+        if element.name == "vertex":
+            table = own.columns(list(range(len(element.properties))))
+            vertices = {p.name: column for p, column in zip(element.properties, table.T, strict=True)}
+        elif (corners := _corner_list(element)) is not None:
+            if any(p.count_type for p in element.properties[:corners]):
+                raise ScanError("its faces have another list before their vertex indices")
+            triangles = counted_fans(own, corners)
+    return vertices, triangles
+
+
+def _binary(
+    data: bytes, at: int, elements: list[_Element], order: str
+) -> tuple[dict[str, Floats], Ints | None]:
+    vertices, triangles = {}, None
+    for element in elements:
+        what = f"{element.length:,} {element.name} rows"
+        # Per property: the bytes of a list's count (0 for a plain number), and of one value.
+        sizes = np.array([(int((p.count_type or "u0")[1]), int(p.type[1])) for p in element.properties])
+        shortest = element.length * int(np.where(sizes[:, 0], sizes[:, 0], sizes[:, 1]).sum())
+        need(data, at + shortest, what)
+        if not sizes[:, 0].any():
+            if element.name == "vertex":
+                table = np.frombuffer(
+                    data, [("", order + p.type) for p in element.properties], element.length, at
+                )
+                vertices = {p.name: table[f"f{i}"] for i, p in enumerate(element.properties)}
+            at += shortest
+            continue
+        wanted = _corner_list(element)
+        places, counts, at = _walk(
+            np.frombuffer(data, "u1"), at, element.length, sizes, order == ">", wanted or 0
+        )
+        need(data, at, what)
+        if wanted is not None:
+            triangles = _faces(data, places, counts, np.dtype(order + element.properties[wanted].type))
+    if data[at:].strip(b"\0 \t\r\n"):
+        raise ScanError(f"it has {len(data) - at:,} bytes more than its header describes; it is damaged")
+    return vertices, triangles
+
+
+def _faces(data: bytes, places: Ints, counts: Ints, kind: np.dtype) -> Ints:
+    stride = int(places[-1] - places[0]) // max(len(places) - 1, 1)
+    if (counts == 3).all() and (np.diff(places) == stride).all():
+        corners = np.ndarray((len(places), 3), kind, data, int(places[0]), (stride, kind.itemsize))
+        return indices(corners)
+    starts = np.cumsum(counts) - counts
+    at_any_byte = np.ndarray(len(data) - kind.itemsize + 1, kind, data, 0, (1,))
+    offsets = np.repeat(places - starts * kind.itemsize, counts) + np.arange(counts.sum()) * kind.itemsize
+    return fans(at_any_byte[offsets], starts, counts)
+
+
+@kernel
+def _walk(
+    data: Ints, at: int, rows: int, sizes: Ints, big_endian: bool, wanted: int
+) -> tuple[Ints, Ints, int]:
+    """Where each row's `wanted` list begins, its length, and where the element ends (past the data
+    if cut)."""
+    places, counts = np.empty(rows, np.int64), np.empty(rows, np.int32)
+    for row in range(rows):
+        for index in range(len(sizes)):
+            width = sizes[index, 0]
+            count = 0 if width else 1
+            if at + width > len(data):
+                return places, counts, at + width
+            for byte in range(width):
+                count = min(count * 256 + data[at + (byte if big_endian else width - 1 - byte)], len(data))
+            if index == wanted:
+                places[row], counts[row] = at + width, count
+            at += width + count * sizes[index, 1]
+    return places, counts, at

@@ -1,0 +1,1 @@
+"""Numeric kernels on points, triangles and range images. Lengths are millimetres."""

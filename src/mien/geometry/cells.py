@@ -1,0 +1,95 @@
+"""Thinning a cloud to one point per voxel, in cells that can be looked up by position."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mien.arrays import Floats, Ints
+from mien.geometry.jit import kernel
+
+# A cell's key packs its three indices into 20 bits each.
+_BITS = 20
+_MIDDLE = 1 << (_BITS - 1)
+
+
+class Cells(NamedTuple):
+    """Thinned points, sorted into cubes of 4 by 4 by 4 voxels.
+
+    Cell c holds `points[starts[c]:starts[c + 1]]`. `keys[c]` is its position, and `table` is a hash
+    table of cell numbers, -1 where free.
+    """
+
+    points: Floats
+    starts: Ints
+    keys: Ints
+    table: Ints
+
+
+def thin(points: Floats, voxel_mm: float) -> Cells:
+    """Keep the first of the (N, 3) float32 points in each voxel. They must lie within 2 km of 0."""
+    slots = 1 << 13
+    while True:
+        table = np.full(slots, -1, np.int32)
+        kept, starts, keys = _thin(points, voxel_mm, table)
+        if len(keys) < slots // 2:
+            return Cells(kept, starts, keys, table)
+        slots *= 8
+
+
+@kernel
+def _slot(table: Ints, keys: Ints, key: int) -> int:
+    """Where `key` is in the table, or else where it belongs."""
+    slot = ((key * 0x2545F4914F6CDD1D) >> 36) & (len(table) - 1)
+    while table[slot] >= 0 and keys[table[slot]] != key:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
+
+
+@kernel
+def _thin(points: Floats, voxel_mm: float, table: Ints) -> tuple[Floats, Ints, Ints]:
+    """Gives up once the table is half full."""
+    limit = len(table) // 2
+    keys, taken = np.empty(limit, np.int64), np.zeros(limit, np.int64)
+    starts = np.zeros(limit + 2, np.int64)
+    kept, cell_of = np.empty(len(points), np.int32), np.empty(len(points), np.int32)
+    cells = count = 0
+    for i in range(len(points)):
+        x = int(points[i, 0] / voxel_mm + 4.0 * _MIDDLE)
+        y = int(points[i, 1] / voxel_mm + 4.0 * _MIDDLE)
+        z = int(points[i, 2] / voxel_mm + 4.0 * _MIDDLE)
+        key = ((x >> 2) << (2 * _BITS)) | ((y >> 2) << _BITS) | (z >> 2)
+        slot = _slot(table, keys, key)
+        if table[slot] < 0:
+            table[slot], keys[cells] = cells, key
+            cells += 1
+            if cells == limit:
+                break
+        cell, voxel = table[slot], 1 << (((x & 3) << 4) | ((y & 3) << 2) | (z & 3))
+        kept[count], cell_of[count] = i, cell
+        count += (taken[cell] & voxel) == 0
+        taken[cell] |= voxel
+    for i in range(count):
+        starts[cell_of[i] + 2] += 1
+    for cell in range(cells):
+        starts[cell + 2] += starts[cell + 1]
+    ordered = np.empty((count, 3), np.float32)
+    for i in range(count):
+        for k in range(3):
+            ordered[starts[cell_of[i] + 1], k] = points[kept[i], k]
+        starts[cell_of[i] + 1] += 1
+    return ordered, starts[: cells + 1], keys[:cells]
+
+
+@kernel
+def neighbours(table: Ints, keys: Ints, cell: int, reach: np.int64, out: Ints) -> int:
+    """Write the cells within `reach` steps of `cell`, itself included, to `out`; return how many.
+
+    A plain integer as `reach` would be compiled in, once for each value.
+    """
+    count = 0
+    for x in range(-reach, reach + 1):
+        for y in range(-reach, reach + 1):
+            for z in range(-reach, reach + 1):
+                out[count] = table[_slot(table, keys, keys[cell] + (x << (2 * _BITS)) + (y << _BITS) + z)]
+                count += out[count] >= 0
+    return count

@@ -1,0 +1,152 @@
+"""Points to a range image: the nearest layer, without spikes, with small holes filled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mien.arrays import Floats, Mask
+from mien.geometry.jit import kernel
+
+# Spikes, and hidden layers that show through, are at most twice this wide.
+_SPECK_MM = 3.5
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A square image of the plane z = 0, seen from +z, centred on x = 0 and y = `centre_y_mm`.
+
+    Row 0 is the top. `reach_mm` is how far from a pixel the points that fill it may lie.
+    """
+
+    size: int
+    pitch_mm: float
+    centre_y_mm: float
+    reach_mm: float
+
+    @property
+    def left_mm(self) -> float:
+        return -self.size * self.pitch_mm / 2
+
+    @property
+    def top_mm(self) -> float:
+        return self.centre_y_mm - self.left_mm
+
+    def centres(self) -> tuple[Floats, Floats]:
+        """The x and the y of every pixel, each (size, size)."""
+        steps = (np.arange(self.size, dtype=np.float32) + 0.5) * self.pitch_mm
+        x, y = np.meshgrid(self.left_mm + steps, self.top_mm - steps)
+        return x, y
+
+    def points(self, heights: Floats) -> Floats:
+        """The valid pixels of a range image as (N, 3) points."""
+        return np.stack([*self.centres(), heights], axis=-1, dtype=np.float32)[np.isfinite(heights)]
+
+    def occupied(self, points: Floats) -> Mask:
+        """(size, size): the pixels that a point falls in."""
+        return _bin(points, self.size, self.left_mm, self.top_mm, self.pitch_mm, 0.0)[0] > -np.inf
+
+    def render(self, points: Floats) -> Floats:
+        """The (size, size) heights of (N, 3) float32 points, NaN where there is no surface."""
+        # A steep slope and sensor noise both spread one pixel's heights.
+        layer_mm = 2.0 + 1.5 * self.pitch_mm
+        top, sums = _bin(points, self.size, self.left_mm, self.top_mm, self.pitch_mm, layer_mm)
+        window = max(1, round(_SPECK_MM / self.pitch_mm))
+        _drop_specks(top, window, 1.0, layer_mm)
+        _drop_specks(top, window, -1.0, layer_mm)
+        return _interpolate(top, sums, max(1, round(self.reach_mm / self.pitch_mm)))
+
+
+@kernel
+def _bin(
+    points: Floats, size: int, left_mm: float, top_mm: float, pitch_mm: float, layer_mm: float
+) -> tuple[Floats, Floats]:
+    """Each pixel's greatest z (-inf if empty), and the (size, size, 4) sums of column, row, z and 1
+    over its points within `layer_mm` of that. Columns and rows count from the image's corner."""
+    top = np.full((size, size), -np.inf, np.float32)
+    sums = np.zeros((size, size, 4), np.float32)
+    for summing in range(2):
+        for i in range(len(points)):
+            u, v, z = (points[i, 0] - left_mm) / pitch_mm, (top_mm - points[i, 1]) / pitch_mm, points[i, 2]
+            if not ((u >= 0) & (u < size) & (v >= 0) & (v < size)):
+                continue
+            row, column = np.uint32(v), np.uint32(u)
+            if not summing:
+                top[row, column] = max(top[row, column], z)
+            elif z > top[row, column] - layer_mm:
+                sums[row, column, 0] += u
+                sums[row, column, 1] += v
+                sums[row, column, 2] += z
+                sums[row, column, 3] += 1
+    return top, sums
+
+
+@kernel
+def _drop_specks(top: Floats, window: int, sign: float, tolerance_mm: float) -> None:
+    """Empty the pixels of `top` that lie in narrow pits (`sign` 1) or on narrow peaks (`sign` -1).
+
+    A morphological closing keeps slopes and steps, and fills only what is narrower than its window.
+    """
+    size, span = len(top), 2 * window
+    stride = size + 2 * span
+    image = np.full(stride * stride, -np.inf, np.float32)
+    for row in range(size):
+        for column in range(size):
+            if top[row, column] > -np.inf:
+                image[(row + span) * stride + column + span] = sign * top[row, column]
+    # Four running maxima, in place, with a change of sign half way. Together they undo the padding.
+    for stage in range(4):
+        shifted = image[(stride if stage % 2 else 1) :]
+        for _ in range(span):
+            for i in range(len(shifted)):
+                image[i] = shifted[i] if shifted[i] > image[i] else image[i]
+        if stage == 1:
+            for i in range(len(image)):
+                image[i] = -image[i]
+    for row in range(size):
+        for column in range(size):
+            if -image[row * stride + column] - sign * top[row, column] > tolerance_mm:
+                top[row, column] = -np.inf
+
+
+@kernel
+def _interpolate(top: Floats, sums: Floats, reach: int) -> Floats:
+    """Each pixel's height on a plane fitted to the pixels around it, out to `reach` pixels if need be.
+
+    An empty pixel is filled only if its neighbours surround it: holes close, but edges do not grow.
+    """
+    size = len(top)
+    for row in range(size):
+        for column in range(size):
+            share = 1 / sums[row, column, 3] if top[row, column] > -np.inf else 0.0
+            for k in range(4):
+                sums[row, column, k] *= share
+    heights = np.full((size, size), np.nan, np.float32)
+    zero, one, half = np.float32(0), np.float32(1), np.float32(0.5)
+    for row in range(size):
+        for column in range(size):
+            filled = top[row, column] > -np.inf
+            for radius in range(1, reach + 1):
+                falloff = np.float32(2.5 / (radius * radius))
+                n = su = sv = sz = suu = suv = svv = suz = svz = zero
+                for r in range(max(row - radius, 0), min(row + radius + 1, size)):
+                    for c in range(max(column - radius, 0), min(column + radius + 1, size)):
+                        ur, uc = np.uint32(r), np.uint32(c)
+                        u = sums[ur, uc, 0] - np.float32(column) - half
+                        v = sums[ur, uc, 1] - np.float32(row) - half
+                        z = sums[ur, uc, 2]
+                        w = one + falloff * (u * u + v * v)
+                        w = sums[ur, uc, 3] / (w * w)
+                        n, su, sv, sz = n + w, su + w * u, sv + w * v, sz + w * z
+                        suu, suv, svv = suu + w * u * u, suv + w * u * v, svv + w * v * v
+                        suz, svz = suz + w * u * z, svz + w * v * z
+                if n == 0:
+                    continue
+                u, v, z = su / n, sv / n, sz / n
+                # The small ridge flattens the plane where the neighbours lie on a line.
+                uu, uv, vv = suu / n - u * u + 0.004, suv / n - u * v, svv / n - v * v + 0.004
+                det = uu * vv - uv * uv
+                pull_u, pull_v = (vv * u - uv * v) / det, (uu * v - uv * u) / det
+                if filled or pull_u * u + pull_v * v < 1.0:
+                    heights[row, column] = z - pull_u * (suz / n - u * z) - pull_v * (svz / n - v * z)
+                    break
+    return heights

@@ -1,0 +1,74 @@
+"""Rigid motions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mien.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Pose:
+    """A frame in space. The rows of `axes` (3, 3) are its x, y and z directions; `origin` is (3,)."""
+
+    axes: Floats
+    origin: Floats
+
+    def to_local(self, points: Floats) -> Floats:
+        return (points - self.origin) @ self.axes.T
+
+    def to_world(self, points: Floats) -> Floats:
+        return points @ self.axes + self.origin
+
+    def then(self, step: "Pose") -> "Pose":
+        """The frame that `step` describes in this frame's coordinates."""
+        return Pose(step.axes @ self.axes, self.to_world(step.origin))
+
+    def inverse(self) -> "Pose":
+        return Pose(self.axes.T, -self.axes @ self.origin)
+
+    def turn_deg(self) -> float:
+        """The angle of the rotation from the world's axes to these."""
+        return math.degrees(math.acos(min(1.0, max(-1.0, (np.trace(self.axes) - 1) / 2))))
+
+
+IDENTITY = Pose(np.eye(3), np.zeros(3))
+
+
+def rotation(vector_rad: ArrayLike) -> Floats:
+    """The (3, 3) matrix that turns column vectors about `vector_rad`, by its length."""
+    x, y, z = np.asarray(vector_rad).tolist()
+    angle = math.sqrt(x * x + y * y + z * z) + 1e-12
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) / angle
+    matrix: Floats = IDENTITY.axes + math.sin(angle) * cross + (1 - math.cos(angle)) * (cross @ cross)
+    return matrix
+
+
+def turned(yaw_deg: float = 0.0, pitch_deg: float = 0.0, roll_deg: float = 0.0) -> Floats:
+    """The rotation by yaw about y, then pitch about x, then roll about z."""
+    yaw, pitch, roll = np.radians([yaw_deg, pitch_deg, roll_deg])
+    return rotation((0, 0, roll)) @ rotation((pitch, 0, 0)) @ rotation((0, yaw, 0))
+
+
+def axes_from(up: Floats, forward: Floats) -> Floats:
+    """Right-handed axes with z along `forward` and y as near to `up` as that allows."""
+    z = forward / math.sqrt(forward @ forward + 1e-12)
+    y = up - (up @ z) * z
+    y = y / math.sqrt(y @ y + 1e-12)
+    x = (y[1] * z[2] - y[2] * z[1], y[2] * z[0] - y[0] * z[2], y[0] * z[1] - y[1] * z[0])
+    return np.array([x, y, z], np.float64)
+
+
+def random_axes(rng: np.random.Generator) -> Floats:
+    """A rotation drawn uniformly from all rotations."""
+    return axes_from(rng.normal(size=3), rng.normal(size=3))
+
+
+def best_fit(local: Floats, world: Floats) -> Pose:
+    """The frame in which the (N, 3) points `world` lie nearest to `local`, by least squares."""
+    local_centre, world_centre = local.mean(axis=0), world.mean(axis=0)
+    u, _, vt = np.linalg.svd(((local - local_centre).T @ (world - world_centre)).astype(np.float64))
+    axes = u @ np.diag([1, 1, np.linalg.det(u @ vt)]) @ vt
+    return Pose(axes, world_centre - local_centre @ axes)

@@ -1,0 +1,50 @@
+"""Triangles to a depth image, and a grid of points back to triangles."""
+
+import numpy as np
+
+from mien.arrays import Floats, Ints, Mask
+from mien.geometry.jit import kernel
+from mien.scan import Intrinsics
+
+# Triangles that come nearer to the lens than this are left out rather than clipped.
+_NEAREST_MM = 20.0
+
+
+def rasterise(points: Floats, triangles: Ints, camera: Intrinsics) -> Floats:
+    """(height, width) depths of a mesh in camera coordinates, 0 where there is none."""
+    inverse = 1 / np.maximum(points[:, 2], np.float32(_NEAREST_MM))
+    columns = points[:, 0] * inverse * np.float32(camera.fx) + np.float32(camera.cx)
+    rows = points[:, 1] * inverse * np.float32(camera.fy) + np.float32(camera.cy)
+    nearness = _nearest(columns, rows, inverse, triangles, camera.height, camera.width)
+    depth: Floats = np.divide(1, nearness, out=nearness, where=nearness > 0)
+    return depth
+
+
+@kernel
+def _nearest(u: Floats, v: Floats, inverse: Floats, triangles: Ints, height: int, width: int) -> Floats:
+    """A z-buffer of inverse depth, which is linear across a projected triangle."""
+    image = np.zeros((height, width), np.float32)
+    for t in range(len(triangles)):
+        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+        ua, ub, uc, va, vb, vc = u[a], u[b], u[c], v[a], v[b], v[c]
+        left, right = max(int(np.ceil(min(ua, ub, uc))), 0), min(int(np.floor(max(ua, ub, uc))), width - 1)
+        top, bottom = max(int(np.ceil(min(va, vb, vc))), 0), min(int(np.floor(max(va, vb, vc))), height - 1)
+        area = (ub - ua) * (vc - va) - (uc - ua) * (vb - va)
+        if left > right or area == 0 or max(inverse[a], inverse[b], inverse[c]) * _NEAREST_MM > 0.999:
+            continue
+        for row in range(top, bottom + 1):
+            for column in range(left, right + 1):
+                wb = ((column - ua) * (vc - va) - (uc - ua) * (row - va)) / area
+                wc = ((ub - ua) * (row - va) - (column - ua) * (vb - va)) / area
+                if min(wb, wc, 1 - wb - wc) >= -1e-5:
+                    near = inverse[a] + wb * (inverse[b] - inverse[a]) + wc * (inverse[c] - inverse[a])
+                    image[row, column] = max(image[row, column], near)
+    return image
+
+
+def grid_triangles(valid: Mask) -> Ints:
+    """Two triangles for each square of four valid pixels, indexing the valid pixels in row order."""
+    index = (np.cumsum(valid, dtype=np.int32) - 1).reshape(valid.shape)
+    whole = valid[:-1, :-1] & valid[:-1, 1:] & valid[1:, :-1] & valid[1:, 1:]
+    a, b, c, d = index[:-1, :-1][whole], index[:-1, 1:][whole], index[1:, :-1][whole], index[1:, 1:][whole]
+    return np.stack([a, c, b, b, c, d], axis=1).reshape(-1, 3)

@@ -1,0 +1,123 @@
+"""Aligning points to a deformable range image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mien.arrays import Floats
+from mien.geometry.heights import Grid
+from mien.geometry.jit import kernel
+from mien.geometry.pose import Pose, rotation
+from mien.geometry.sampling import EVERYWHERE, crop
+
+# How many standard deviations off a point may be and still count, step by step. Starting wide
+# reaches a rough guess; ending narrow ignores hands, hair and glasses.
+_TOLERANCES = (6.0, 3.0, 2.0, 2.0, 2.0)
+# Neighbouring points err together, so about this many of them make one independent measurement.
+_POINTS_PER_MEASUREMENT = 8.0
+# Holds the pose still where the points do not determine it: per radian squared, and per mm squared.
+_DAMPING = (30.0, 30.0, 30.0, 0.01, 0.01, 0.01)
+
+
+@dataclass(frozen=True)
+class DeformableSurface:
+    """A range image that varies linearly.
+
+    `layers` (size, size, 1 + K) holds the mean heights, then K modes of one standard deviation each.
+    `spread_mm` (size, size) is how far true surfaces stray from it; infinity leaves a pixel out.
+    """
+
+    grid: Grid
+    layers: Floats
+    spread_mm: Floats
+
+    def register(self, points: Floats, pose: Pose) -> tuple[Pose, Floats]:
+        """Refine `pose` so that the (N, 3) float32 points lie on the surface; also give its heights.
+
+        Fitting the shape together with the pose keeps an unusual face, or half of one, from being
+        turned to resemble the mean.
+        """
+        grid = self.grid
+        shape = np.zeros(self.layers.shape[2], np.float32)
+        shape[0] = 1
+        prior = np.diag(np.concatenate([_DAMPING, np.full(len(shape) - 1, _POINTS_PER_MEASUREMENT)]))
+        for tolerance in _TOLERANCES:
+            local = crop(points, pose, EVERYWHERE)
+            rows = _linearise(
+                local, self.layers, self.spread_mm, shape, grid.left_mm, grid.top_mm, grid.pitch_mm, tolerance
+            )
+            normal = _gram(rows)
+            gradient = normal[:-1, -1]
+            gradient[6:] -= _POINTS_PER_MEASUREMENT * shape[1:]
+            step = np.linalg.solve(normal[:-1, :-1] + prior, gradient)
+            pose = pose.then(Pose(rotation(step[:3]).T, step[3:6]))
+            shape[1:] += step[6:]
+        return pose, np.einsum("rck,k->rc", self.layers, shape)
+
+
+@kernel
+def _linearise(
+    points: Floats,
+    layers: Floats,
+    spread_mm: Floats,
+    shape: Floats,
+    left_mm: float,
+    top_mm: float,
+    pitch_mm: float,
+    tolerance: float,
+) -> Floats:
+    """One weighted row per point: how the surface under it rises with a turn (3), a shift (3) and
+    each mode (K), and last how far the point lies above the surface."""
+    size, count = len(layers), len(shape)
+    rows = np.empty((len(points), count + 6), np.float32)
+    used = 0
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        u, v = (x - left_mm) / pitch_mm - 0.5, (top_mm - y) / pitch_mm - 0.5
+        if not (0 <= u < size - 1 and 0 <= v < size - 1):
+            continue
+        row, column = int(v), int(u)
+        spread = spread_mm[row, column]
+        if spread == np.inf:
+            continue
+        a = b = c = d = np.float32(0)
+        for k in range(count):
+            a += layers[row, column, k] * shape[k]
+            b += layers[row, column + 1, k] * shape[k]
+            c += layers[row + 1, column, k] * shape[k]
+            d += layers[row + 1, column + 1, k] * shape[k]
+        u, v = u - column, v - row
+        upper, lower = a + u * (b - a), c + u * (d - c)
+        slope_x, slope_y = ((b - a) * (1 - v) + (d - c) * v) / pitch_mm, (upper - lower) / pitch_mm
+        above = z - (upper + v * (lower - upper))
+        misfit = (above / (spread * tolerance)) ** 2
+        if misfit > 9:
+            continue
+        weight = 1 / (spread * (1 + misfit))
+        rows[used, 0] = weight * (y + slope_y * z)
+        rows[used, 1] = weight * (-x - slope_x * z)
+        rows[used, 2] = weight * (slope_x * y - slope_y * x)
+        rows[used, 3], rows[used, 4], rows[used, 5] = -weight * slope_x, -weight * slope_y, weight
+        row, column = row + int(v > 0.5), column + int(u > 0.5)
+        for k in range(1, count):
+            rows[used, 5 + k] = weight * layers[row, column, k]
+        rows[used, count + 5] = weight * above
+        used += 1
+    return rows[:used]
+
+
+@kernel
+def _gram(rows: Floats) -> Floats:
+    """`rows.T @ rows`. BLAS would wake its threads for this, which costs more than the sums do."""
+    count = rows.shape[1]
+    columns, gram = np.empty((count, len(rows)), np.float32), np.empty((count, count))
+    for i in range(len(rows)):
+        for k in range(count):
+            columns[k, i] = rows[i, k]
+    for a in range(count):
+        for b in range(a + 1):
+            total = np.float32(0)
+            for i in range(len(rows)):
+                total += columns[a, i] * columns[b, i]
+            gram[a, b] = gram[b, a] = total
+    return gram

@@ -1,0 +1,226 @@
+"""A scan: points, with triangles and a viewpoint where the source has them."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mien.arrays import Floats, Ints, Mask
+from mien.errors import ScanError
+
+MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
+# Several times what a whole-body scanner gives, and about 1 GB of working memory.
+MAX_POINTS = 20_000_000
+# The nearest reading of a frame in metres is below this, and of a frame in counts far above it.
+_FARTHEST_M = 10.0
+
+
+@dataclass(frozen=True)
+class Intrinsics:
+    """A pinhole camera, in pixels of a `width` by `height` image. `depth_scale` is counts per metre."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    depth_scale: float = 1000.0
+
+    def __post_init__(self) -> None:
+        sizes = (self.width, self.height, self.fx, self.fy, self.depth_scale)
+        if not all(0 < size < math.inf for size in sizes) or not math.isfinite(self.cx + self.cy):
+            raise ScanError("intrinsics need a positive size, focal length and depth scale")
+        if self.depth_scale < 1:
+            raise ScanError(
+                f"the depth scale is counts per metre; for {self.depth_scale:g} m a count, give "
+                f"{1 / self.depth_scale:g}"
+            )
+
+    def rescaled(self, width: int, height: int) -> "Intrinsics":
+        """The same camera at another resolution."""
+        across, down = width / self.width, height / self.height
+        if abs(across / down - 1) > 0.01:
+            raise ScanError(
+                f"the intrinsics are for {self.width}x{self.height}, which is not the shape of this "
+                f"{width}x{height} image; give the intrinsics of the depth stream"
+            )
+        cx, cy = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
+        return Intrinsics(width, height, self.fx * across, self.fy * down, cx, cy, self.depth_scale)
+
+    def unproject(self, depth: Floats) -> Floats:
+        """(height, width) depths to (height, width, 3) points: x right, y down, z away."""
+        points = np.empty((*depth.shape, 3), np.float32)
+        np.multiply(depth, (np.arange(self.width, dtype="f4") - self.cx) / self.fx, out=points[..., 0])
+        np.multiply(depth.T, (np.arange(self.height, dtype="f4") - self.cy) / self.fy, out=points[..., 1].T)
+        points[..., 2] = depth
+        return points
+
+
+class Photo(NamedTuple):
+    """`image` is (rows, columns, 3), and `colours` (N, 3) has a row per point of the scan. Both are
+    8-bit RGB, and a file may give only one of them."""
+
+    image: Ints | None
+    colours: Ints | None
+
+
+class Scan:
+    """A surface in any pose.
+
+    `points` is (N, 3). Rows that are not finite are dropped, with the triangles that use them.
+    `triangles` is (T, 3) indices into `points`, of either winding.
+    `units` ("mm", "cm", "m" or "in") or `scale` (millimetres per unit) override the inferred unit.
+    `viewpoint` is where a single-view sensor stood, in the coordinates of `points`.
+    `photo` loads the scan's photo, and is called only if something asks for it.
+    """
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        triangles: ArrayLike | None = None,
+        *,
+        units: str | None = None,
+        scale: float | None = None,
+        viewpoint: ArrayLike | None = None,
+        photo: Callable[[], Photo | None] | None = None,
+    ) -> None:
+        self.points: Floats = _checked_points(points)
+        self.triangles: Ints | None = _checked_triangles(triangles, len(self.points))
+        self.mm_per_unit = stated_scale(units, scale)
+        self.viewpoint: Floats | None = (
+            None if viewpoint is None else _checked_points(np.array([viewpoint]))[0]
+        )
+        self._load_photo = photo
+        self._kept: Mask | None = None
+        if not np.isfinite(self.points).all():
+            self._drop_missing_points()
+        if not len(self.points):
+            raise ScanError("the scan has no valid points")
+
+    @classmethod
+    def from_depth(
+        cls,
+        depth: ArrayLike,
+        intrinsics: Intrinsics,
+        *,
+        mirrored: bool = False,
+        photo: Callable[[], Photo | None] | None = None,
+    ) -> Self:
+        """A depth frame (rows, columns) as a scan in millimetres: x right, y down, z away.
+
+        Values are counts of `intrinsics.depth_scale` per metre, except that floats small enough to be
+        metres are. Zero and NaN mean no reading. `mirrored` undoes a left-to-right flip.
+        """
+        frame = np.asarray(depth)
+        check_depth_frame(frame)
+        if not isinstance(intrinsics, Intrinsics):
+            raise ScanError("give the intrinsics as mien.Intrinsics(width, height, fx, fy, cx, cy)")
+        camera, valid = intrinsics.rescaled(frame.shape[1], frame.shape[0]), frame > 0
+        metres = frame.dtype.kind == "f" and 0 < frame[valid].min(initial=np.inf) < _FARTHEST_M
+        with np.errstate(invalid="ignore", over="ignore"):
+            points = camera.unproject(
+                frame.astype("f4") * np.float32(1000 / (1 if metres else camera.depth_scale))
+            )
+        scan = cls(
+            points.reshape(-1, 3).compress(valid.ravel(), axis=0),
+            units="mm",
+            viewpoint=(0, 0, 0),
+            photo=photo,
+        )
+        return scan.mirrored() if mirrored else scan
+
+    def mirrored(self) -> Self:
+        """The scan with left and right exchanged."""
+        twin, flip = copy.copy(self), np.array([-1, 1, 1], np.float32)
+        twin.points = self.points * flip
+        twin.viewpoint = None if self.viewpoint is None else self.viewpoint * flip
+        return twin
+
+    @cached_property
+    def photo(self) -> Photo | None:
+        """The photo that belongs to the scan, read on first use. None if it has none."""
+        try:
+            photo = self._load_photo() if self._load_photo else None
+            if photo is not None and photo.colours is not None and self._kept is not None:
+                photo = Photo(photo.image, photo.colours[self._kept])
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ScanError(f"the scan's colours or texture are damaged ({error!r})") from error
+        return photo
+
+    def __getstate__(self) -> dict[str, object]:
+        """A scan goes to another process without the reader's hold on its file."""
+        return {**vars(self), "_load_photo": None}
+
+    def _drop_missing_points(self) -> None:
+        finite = np.isfinite(self.points)
+        self._kept = valid = finite[:, 0] & finite[:, 1] & finite[:, 2]
+        self.points = self.points.compress(valid, axis=0)
+        if self.triangles is not None:
+            whole = self.triangles[valid[self.triangles].all(axis=1)]
+            self.triangles = (np.cumsum(valid, dtype=np.int32) - 1)[whole] if len(whole) else None
+
+    def __repr__(self) -> str:
+        triangles = 0 if self.triangles is None else len(self.triangles)
+        return f"Scan({len(self.points)} points, {triangles} triangles)"
+
+
+def stated_scale(units: str | None, scale: float | None) -> float | None:
+    """Millimetres per unit as the user stated it, or None if it is to be inferred."""
+    if units is not None and scale is not None:
+        raise ScanError("give the units or the scale, not both")
+    if units is not None:
+        if units.lower() not in MM_PER_UNIT:
+            raise ScanError(f"unknown units {units!r}; use one of {', '.join(MM_PER_UNIT)}")
+        return MM_PER_UNIT[units.lower()]
+    if scale is not None and not 0 < scale < math.inf:
+        raise ScanError(f"the scale is millimetres per unit and must be positive, not {scale}")
+    return scale
+
+
+def check_point_count(count: int) -> None:
+    if count > MAX_POINTS:
+        raise ScanError(f"{count:,} points is over the limit of {MAX_POINTS:,}; crop or thin the scan")
+
+
+def check_depth_frame(frame: np.ndarray) -> None:
+    if frame.dtype.itemsize == 1:
+        raise ScanError(
+            "it has 8 bits per pixel, so it is a picture, not depth; save the raw 16-bit depth frame"
+        )
+    if frame.ndim != 2 or frame.dtype.kind not in "uif" or not frame.size:
+        raise ScanError(f"a depth frame is one number per pixel, not {frame.dtype} of shape {frame.shape}")
+    check_point_count(frame.size)
+
+
+def _checked_points(points: ArrayLike) -> Floats:
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            array = np.require(points, np.float32, ["C", "W", "A", "E"])
+    except (TypeError, ValueError) as error:
+        raise ScanError(f"points must be numbers: {error}") from error
+    if array.ndim != 2 or array.shape[1] != 3:
+        raise ScanError(f"points must have shape (N, 3), not {array.shape}")
+    check_point_count(len(array))
+    return array
+
+
+def _checked_triangles(triangles: ArrayLike | None, point_count: int) -> Ints | None:
+    if triangles is None:
+        return None
+    try:
+        array = np.asarray(triangles)
+    except ValueError as error:
+        raise ScanError("triangles must have three corners each") from error
+    if not array.size:
+        return None
+    if array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "iu":
+        raise ScanError(f"triangles must be integers of shape (T, 3), not {array.dtype} {array.shape}")
+    if array.min() < 0 or array.max() >= point_count:
+        raise ScanError(f"a triangle has a vertex index outside the {point_count:,} points")
+    return np.require(array, np.int32, ["C", "W", "A", "E"])
