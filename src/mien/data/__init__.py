@@ -1,0 +1,6 @@
+"""What ships in the package: the default model, and generated example scans."""
+
+from pathlib import Path
+
+DEFAULT_MODEL = Path(__file__).parent / "default.mien"
+EXAMPLES = Path(__file__).parent / "examples"

@@ -1,0 +1,1 @@
+"""From a scan to the face in it: finding, aligning and judging."""

@@ -1,0 +1,76 @@
+"""Whether an aligned face is good enough to recognise, and if not, what to do about it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mien.arrays import Floats
+from mien.errors import NoFaceError, Refusal
+from mien.face.frame import RANGE_GRID
+
+# Beyond these, too little identity is left for scores to be trusted.
+MOST_TURN_DEG = 65.0
+LEAST_VISIBLE = 0.42
+MOST_SPACING_MM = 5.6
+_PROFILE = 0.85
+# Skin lies within this of the fitted shape; hands, hair and cloth stand further off.
+_SKIN_MM = 7.0
+
+
+@dataclass(frozen=True)
+class Quality:
+    """`visible` is the share of the face that was seen, weighted toward nose and brow. `lopsided` is
+    how unevenly its two sides were seen, from 0 to 1. `spacing_mm` is the distance between measured
+    points, never less than a pixel of the range image. `turn_deg` is the angle away from the sensor,
+    where the scan says where that stood."""
+
+    visible: float
+    lopsided: float
+    spacing_mm: float
+    turn_deg: float | None
+
+    @property
+    def overall(self) -> float:
+        """From 0 to 1: the visible share, lowered where points are more than 2.5 mm apart."""
+        return self.visible * min(1.0, math.sqrt(2.5 / self.spacing_mm))
+
+    def refusal(self) -> NoFaceError | None:
+        if self.spacing_mm > MOST_SPACING_MM:
+            return NoFaceError(
+                Refusal.COARSE,
+                f"points on the face are {self.spacing_mm:.1f} mm apart, and at most {MOST_SPACING_MM} mm "
+                "will do; move closer, or export the scan at a higher resolution",
+            )
+        hidden = self.visible < LEAST_VISIBLE
+        if self.turn_deg is not None and self.turn_deg > (40 if hidden else MOST_TURN_DEG):
+            return NoFaceError(Refusal.TURNED, f"the head is turned {self.turn_deg:.0f}°; look at the sensor")
+        if self.turn_deg is None and self.lopsided > _PROFILE:
+            # With no viewpoint, a cheek cut from a scan and a head in profile differ only in how
+            # much is there.
+            reason = Refusal.NO_FACE if hidden else Refusal.TURNED
+            return NoFaceError(reason, "the scan shows only one side of a head; scan the face from the front")
+        if hidden:
+            return NoFaceError(
+                Refusal.HIDDEN,
+                f"only {self.visible:.0%} of the face can be seen; move hands, hair and masks away, and "
+                "keep the whole face in view",
+            )
+        return None
+
+
+def measure(
+    heights: Floats, fitted: Floats, spread_mm: Floats, vertices: Floats, eye: Floats | None
+) -> Quality:
+    """From the range image, the shape fitted to it, the measured points and the viewpoint, all canonical."""
+    weights = 1 / np.maximum(spread_mm, 1.2)
+    seen = weights * (abs(heights - fitted) < np.maximum(_SKIN_MM, 2 * spread_mm))
+    left, right = float(seen[:, : RANGE_GRID.size // 2].sum()), float(seen[:, RANGE_GRID.size // 2 :].sum())
+    covered = (weights > 0) & np.isfinite(heights)
+    measured = int(np.count_nonzero(RANGE_GRID.occupied(vertices) & (weights > 0)))
+    return Quality(
+        visible=(left + right) / float(weights.sum()),
+        lopsided=abs(left - right) / (left + right + 1e-9),
+        spacing_mm=RANGE_GRID.pitch_mm * math.sqrt(max(1, int(covered.sum()) / max(measured, 1))),
+        turn_deg=None if eye is None else math.degrees(math.atan2(math.hypot(eye[0], eye[1]), eye[2])),
+    )

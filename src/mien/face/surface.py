@@ -1,0 +1,40 @@
+"""A scan at a known scale, from which any region can be drawn as points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mien.arrays import Floats
+from mien.face.units import middle, sample
+from mien.geometry.pose import Pose
+from mien.geometry.sampling import EVERYWHERE, crop, fill_triangles
+from mien.scan import Scan
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Poses given to it are in the scan's coordinates times `mm_per_unit`."""
+
+    scan: Scan
+    mm_per_unit: float
+
+    def vertices(self, pose: Pose, bounds: Floats) -> Floats:
+        """The measured points within `bounds` of the frame `pose`, in that frame."""
+        return crop(self.scan.points, pose, bounds, self.mm_per_unit)
+
+    def points(self, pose: Pose, bounds: Floats, spacing_mm: float) -> Floats:
+        """The same, with a mesh's triangles filled to about `spacing_mm`, so that meshes and clouds
+        take one path from here on."""
+        vertices = self.vertices(pose, bounds)
+        if self.scan.triangles is None:
+            return vertices
+        filling = fill_triangles(self.vertices(pose, EVERYWHERE), self.scan.triangles, bounds, spacing_mm)
+        return np.concatenate([vertices, filling])
+
+    @property
+    def centre_mm(self) -> Floats:
+        return middle(sample(self.scan)) * self.mm_per_unit
+
+    @property
+    def viewpoint_mm(self) -> Floats | None:
+        return None if self.scan.viewpoint is None else self.scan.viewpoint.astype(float) * self.mm_per_unit

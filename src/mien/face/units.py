@@ -1,0 +1,60 @@
+"""Which units a scan could be in, judged by its size. Finding a face of the right size settles it."""
+
+import math
+
+import numpy as np
+
+from mien.arrays import Floats
+from mien.scan import MM_PER_UNIT, Scan
+
+# Radii in mm: the smallest crop of a face, a typical head, head and shoulders, and a large room.
+_SMALLEST, _TYPICAL, _BUST, _LARGEST = 35.0, 160.0, 450.0, 8000.0
+# A scan larger than a bust cannot show a face unless it has about (radius / this)² points.
+_SPARSEST_MM = 8.0
+# The finder sees faces from 0.75 to 1.35 times life size, so these steps leave no gap.
+_TRIAL_RADII_MM = (130.0, 200.0, 300.0, 85.0)
+_TRIAL_DISTANCES_MM = (450.0, 290.0, 700.0)
+_SENSOR_DISTANCES_MM = (120.0, 1500.0)
+
+
+def sample(scan: Scan) -> Floats:
+    """A few hundred points, enough to size the scan in a way that stray points do not upset."""
+    return scan.points[:: len(scan.points) // 400 + 1].astype(np.float64)
+
+
+def likely_scales(scan: Scan) -> list[float]:
+    """Millimetres per unit: the stated scale, or those of the units that fit, likeliest first."""
+    if scan.mm_per_unit is not None:
+        return [scan.mm_per_unit]
+    radius = _radius(scan)
+    largest = min(_LARGEST, max(_BUST, _SPARSEST_MM * math.sqrt(len(scan.points))))
+    fitting = [scale for scale in MM_PER_UNIT.values() if _SMALLEST < radius * scale < largest]
+    return sorted(fitting, key=lambda scale: abs(math.log(radius * scale / _TYPICAL)))
+
+
+def trial_scales(scan: Scan) -> list[float]:
+    """Arbitrary scales at which to look for a face, only to explain why none was found at a likely one."""
+    if scan.viewpoint is not None and scan.mm_per_unit is not None:
+        nearest = float(np.quantile(np.linalg.norm(sample(scan) - scan.viewpoint, axis=1), 0.05))
+        if not nearest or _SENSOR_DISTANCES_MM[0] < nearest * scan.mm_per_unit < _SENSOR_DISTANCES_MM[1]:
+            return []
+        return [distance / nearest for distance in _TRIAL_DISTANCES_MM]
+    radius, tried = _radius(scan), likely_scales(scan)
+    scales = [trial / radius for trial in _TRIAL_RADII_MM] if radius else []
+    return [scale for scale in scales if all(abs(math.log(scale / other)) > 0.1 for other in tried)]
+
+
+def unit_name(mm_per_unit: float) -> str:
+    return next((name for name, mm in MM_PER_UNIT.items() if mm == mm_per_unit), f"{mm_per_unit:g} mm")
+
+
+def _radius(scan: Scan) -> float:
+    """The distance from the middle, in the scan's units, within which nine points in ten lie."""
+    points = sample(scan)
+    distances = np.sort(np.square(points - middle(points)).sum(axis=1))
+    return math.sqrt(distances[len(distances) * 9 // 10])
+
+
+def middle(points: Floats) -> Floats:
+    median: Floats = np.sort(points, axis=0)[len(points) // 2]
+    return median

@@ -1,0 +1,1 @@
+"""From a face to a template to a score."""

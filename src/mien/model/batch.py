@@ -1,0 +1,49 @@
+"""Many scan files to faces and templates, on all cores. One bad file does not stop the others."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mien.errors import NoFaceError, ScanError
+from mien.face.face import Face
+from mien.formats import read_file
+from mien.formats.source import ReadOptions
+from mien.model.model import Model
+from mien.model.template import Template
+from mien.parallel import in_threads
+from mien.scan import Scan
+
+
+@dataclass
+class Outcome:
+    """As far as one file got. It has a `template` or an `error`. `seconds` is the time per stage."""
+
+    path: Path
+    scan: Scan | None = None
+    face: Face | None = None
+    template: Template | None = None
+    error: ScanError | NoFaceError | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+
+
+def embed_file(model: Model, path: Path, options: ReadOptions) -> Outcome:
+    outcome, clock = Outcome(path), [time.perf_counter()]
+    try:
+        outcome.scan = read_file(path, options)
+        clock.append(time.perf_counter())
+        outcome.face = model.locate(outcome.scan)
+        clock.append(time.perf_counter())
+        outcome.template = model.embed(outcome.face)
+    except (ScanError, NoFaceError) as error:
+        outcome.error = error
+    clock.append(time.perf_counter())
+    outcome.seconds = {
+        stage: end - start
+        for stage, start, end in zip(("read", "locate", "encode"), clock, clock[1:], strict=False)
+    }
+    return outcome
+
+
+def embed_files(model: Model, paths: Iterable[Path], options: ReadOptions) -> Iterator[Outcome]:
+    return in_threads(lambda path: embed_file(model, path, options), paths)

@@ -1,0 +1,109 @@
+"""The score scale: from a cosine and two qualities to -log10 of the false match rate."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveFloat
+
+from mien.arrays import Floats
+from mien.errors import MienError
+from mien.geometry.jit import kernel
+
+DEFAULT_FMR = 1e-4
+DEFAULT_FPIR = 1e-3
+# Real people resemble each other more than any calibration shows, so scores claim ten times less
+# than it does.
+_MARGIN_DECADES = 1.0
+# Scores are read from a table of standard scores, and rise in a straight line past its end.
+_FIRST_Z, _STEP_Z, _STEPS = -8.0, 0.05, 500
+
+Terms = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+
+
+class Calibration(BaseModel):
+    """How strangers score.
+
+    Between strangers, atanh(cosine) has a `mean` and a `spread` that depend on both scans' shortfalls
+    a and b (1 - quality), as t0 + t1 (a + b) + t2 a b. That gives a standard score z. Each of `tails`
+    is a line (slope, intercept) from z to the normal deviate that strangers exceed equally often, and
+    the most cautious line counts. Shortfalls are held within `shortfalls`, the range that was
+    calibrated; a scan that falls further short is refused.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    mean: Terms
+    spread: Terms
+    shortfalls: tuple[FiniteFloat, FiniteFloat]
+    tails: tuple[tuple[PositiveFloat, FiniteFloat], ...] = Field(min_length=1)
+
+    def standard_scores(self, cosines: Floats, row_qualities: Floats, column_qualities: Floats) -> Floats:
+        """(R, C) standard scores of (R, C) cosines between scans of (R,) and (C,) qualities."""
+        rows, columns = (self.shortfall(q) for q in (row_qualities, column_qualities))
+        return _standardise(np.ascontiguousarray(cosines, np.float32), rows, columns, self.mean, self.spread)
+
+    def scores(self, cosines: Floats, row_qualities: Floats, column_qualities: Floats) -> Floats:
+        z = self.standard_scores(cosines, row_qualities, column_qualities)
+        _look_up(z.reshape(-1), self._table)
+        return z
+
+    def shortfall(self, qualities: Floats) -> Floats:
+        return np.minimum(np.maximum(1 - qualities, self.shortfalls[0]), self.shortfalls[1], dtype=np.float32)
+
+    @cached_property
+    def _table(self) -> Floats:
+        z = _FIRST_Z + _STEP_Z * np.arange(_STEPS)
+        deviates = np.min([slope * z + intercept for slope, intercept in self.tails], axis=0)
+        decades = np.array([_decades(deviate) for deviate in deviates.tolist()])
+        return np.maximum(decades - _MARGIN_DECADES, decades / 2)
+
+
+def threshold_for(fmr: float) -> float:
+    """The score that one stranger in 1 / `fmr` reaches."""
+    return -math.log10(_checked(fmr))
+
+
+def search_threshold(people: int, fpir: float | None) -> float:
+    """The score that a share `fpir` of strangers reach against any of `people`.
+
+    By default, a search is never easier to pass than a single comparison.
+    """
+    threshold = math.log10(max(people, 1) / _checked(DEFAULT_FPIR if fpir is None else fpir))
+    return max(threshold, threshold_for(DEFAULT_FMR)) if fpir is None else threshold
+
+
+def _checked(rate: float) -> float:
+    if not 0 < rate < 1:
+        raise MienError(f"a rate lies between 0 and 1, such as 0.0001 for one in 10,000, not {rate:g}")
+    return rate
+
+
+def _decades(deviate: float) -> float:
+    """-log10 of the chance that a standard normal variable exceeds `deviate`."""
+    if deviate > 30:  # The chance itself would underflow.
+        return (deviate**2 / 2 + math.log(deviate * math.sqrt(2 * math.pi))) / math.log(10)
+    if deviate < 0:
+        return -math.log1p(-math.erfc(-deviate / math.sqrt(2)) / 2) / math.log(10)
+    return -math.log10(math.erfc(deviate / math.sqrt(2)) / 2)
+
+
+@kernel
+def _standardise(cosines: Floats, rows: Floats, columns: Floats, mean: Terms, spread: Terms) -> Floats:
+    z = np.empty_like(cosines)
+    for r in range(len(rows)):
+        for c in range(len(columns)):
+            both, product = rows[r] + columns[c], rows[r] * columns[c]
+            cosine = min(max(cosines[r, c], -0.9999), 0.9999)
+            centred = 0.5 * np.log((1 + cosine) / (1 - cosine)) - mean[0] - mean[1] * both - mean[2] * product
+            z[r, c] = centred / max(spread[0] + spread[1] * both + spread[2] * product, 0.01)
+    return z
+
+
+@kernel
+def _look_up(z: Floats, table: Floats) -> None:
+    for i in range(len(z)):
+        if z[i] == z[i]:
+            place = max((z[i] - _FIRST_Z) / _STEP_Z, 0.0)
+            step = min(int(place), len(table) - 2)
+            z[i] = table[step] + (place - step) * (table[step + 1] - table[step])
