@@ -1,0 +1,56 @@
+"""A CSV manifest: a path and a subject per row. Every other column is a label."""
+
+import csv
+import io
+import os
+import unicodedata
+from pathlib import Path
+
+from mien.datasets.sample import Sample
+from mien.errors import MienError
+
+NAME = "manifest.csv"
+_REQUIRED = ("path", "subject")
+
+
+def samples(path: Path) -> list[Sample]:
+    """In the order of the rows. Paths are relative to the manifest."""
+    try:
+        rows, names = _table(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise MienError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
+    except (OSError, csv.Error) as error:
+        raise MienError(f"{path} cannot be read: {error}") from error
+    if not names:
+        raise MienError(f"{path} is not a manifest: no line has the headers 'path' and 'subject'")
+    if any(names.count(name) > 1 for name in names if name):
+        raise MienError(f"{path} has two columns with one header")
+    found: dict[Path, Sample] = {}
+    for number, cells in rows:
+        row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+        if not any(cells) or [cell.lower() for cell in cells] == names:
+            continue
+        if not row.keys() >= set(_REQUIRED) or any(cells[len(names) :]):
+            raise MienError(
+                f"{path}, line {number}: a row needs a path and a subject, and no more cells than headers"
+            )
+        file = Path(os.path.normpath(path.parent / row.pop("path").replace("\\", "/")))
+        if file in found:
+            raise MienError(
+                f"{path}, line {number}: {file} is listed twice, so it would be compared with itself"
+            )
+        found[file] = Sample(file, unicodedata.normalize("NFC", row.pop("subject")), row)
+    if not found:
+        raise MienError(f"{path} lists no scans")
+    return list(found.values())
+
+
+def _table(text: str) -> tuple[list[tuple[int, list[str]]], list[str]]:
+    """The numbered rows below the header, and the header, under whichever separator shows one."""
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        for cells in reader:
+            names = [cell.strip().lower() for cell in cells]
+            if set(names) >= set(_REQUIRED):
+                return [(reader.line_num, [cell.strip() for cell in row]) for row in reader], names
+    return [], []

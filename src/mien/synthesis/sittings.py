@@ -1,0 +1,89 @@
+"""A sitting: one person before one sensor, giving one labelled scan."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mien.geometry.pose import Pose, random_axes, turned
+from mien.scan import Scan
+from mien.synthesis import dressing
+from mien.synthesis.expressions import draw_expression, pose_face
+from mien.synthesis.meshes import Mesh, join
+from mien.synthesis.morphable import MorphableHead
+from mien.synthesis.people import Person
+from mien.synthesis.scenery import room
+from mien.synthesis.sensors import Capture, DepthCamera, Modeller, Sensor
+
+# How much of the scene is captured: the face alone, the head and shoulders, or all that the sensor sees.
+FACE_WINDOW_MM, BUST_WINDOW_MM, ROOM_WINDOW_MM = 200.0, 400.0, 5000.0
+_NECK = np.array([0.0, -10.0, -60.0])  # The point that the head turns about, and that the sensor aims at.
+
+
+@dataclass(frozen=True)
+class Sitting:
+    sensor: Sensor
+    expression: str = "neutral"
+    eyes_closed: bool = False
+    yaw_deg: float = 0.0
+    pitch_deg: float = 0.0
+    roll_deg: float = 0.0
+    glasses: bool = False
+    occluded: bool = False
+    intensity: float | None = None  # Of the expression. None draws it.
+    size: float = 1.0  # The sensor's error of scale, or a deliberate change of size.
+
+    @classmethod
+    def draw(cls, sensor: Sensor, person: Person, rng: np.random.Generator) -> Self:
+        """An everyday sitting. People are less careful before a depth camera than before a scanner."""
+        casual = isinstance(sensor, DepthCamera)
+        return cls(
+            sensor,
+            expression=draw_expression(rng),
+            eyes_closed=rng.random() < 0.3,
+            yaw_deg=rng.uniform(-1, 1) * (45 if casual else 30),
+            pitch_deg=rng.normal(0, 10 if casual else 7),
+            roll_deg=rng.normal(0, 8),
+            glasses=person.wears_glasses and rng.random() < 0.6,
+            occluded=casual and rng.random() < 0.2,
+            size=rng.normal(1, 0.006),
+        )
+
+    def capture(
+        self, head: MorphableHead, person: Person, rng: np.random.Generator, window_mm: float
+    ) -> Capture:
+        """The scan, and the true canonical pose of the face in it."""
+        parts = [self._dressed(head, person, rng)]
+        if window_mm > FACE_WINDOW_MM and rng.random() < 0.85:
+            parts.append(dressing.body(rng))
+        axes = turned(self.yaw_deg, self.pitch_deg, self.roll_deg).T
+        pose = Pose(axes, -self.size * _NECK @ axes)
+        scene = join(parts).placed(axes * self.size, pose.origin)
+        if window_mm > BUST_WINDOW_MM and isinstance(self.sensor, DepthCamera):
+            scene = join([scene, room(rng)])
+        elif not isinstance(self.sensor, DepthCamera):
+            window_mm = min(window_mm, BUST_WINDOW_MM)
+        capture = self.sensor.capture(scene, rng, window_mm)
+        return capture._replace(pose=capture.pose.then(pose))
+
+    def _dressed(self, head: MorphableHead, person: Person, rng: np.random.Generator) -> Mesh:
+        points = pose_face(head, person, self.expression, self.eyes_closed, rng, self.intensity)
+        relief = np.zeros(len(points), np.float32)
+        extras = []
+        if rng.random() < 0.85:
+            relief += dressing.hair_relief(head, rng)
+        if person.beard_mm and rng.random() < 0.85:
+            relief += dressing.beard_relief(head, rng, person.beard_mm * rng.uniform(0.6, 1.3))
+        if self.glasses and (isinstance(self.sensor, Modeller) or rng.random() < 0.4):
+            relief += dressing.fused_glasses_relief(head, rng)
+        elif self.glasses:
+            extras.append(dressing.glasses(rng, points[head.near((0, 33, -22), (5, 5, 9)).argmax()]))
+        if self.occluded:
+            extras.append(dressing.occluder(rng))
+        return join([Mesh(points + head.outward * relief[:, None], head.triangles), *extras])
+
+
+def tumble(capture: Capture, rng: np.random.Generator) -> Capture:
+    """The same scan in a random pose, with nothing left to say where the sensor stood."""
+    move = Pose(random_axes(rng), rng.normal(0, 300, 3))
+    return Capture(Scan(move.to_world(capture.scan.points), capture.scan.triangles), move.then(capture.pose))

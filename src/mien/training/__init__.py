@@ -1,0 +1,1 @@
+"""Training. This is the only package that imports torch."""

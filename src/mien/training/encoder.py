@@ -1,0 +1,134 @@
+"""Training the range-net encoder."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mien.arrays import Floats
+from mien.geometry.registration import DeformableSurface
+from mien.model.model import Model
+from mien.runtime.network import Network
+from mien.training.config import EncoderConfig
+from mien.training.export import export, load_weights
+from mien.training.loop import Schedule, device, fit
+from mien.training.networks import RangeNet
+from mien.training.workshop import Arrays, Workshop
+
+_SCANS_PER_PERSON = 2
+_MOST_PASSES = 400  # Over the people. A small dataset has nothing more to teach after that.
+_CODE_LENGTH = 256
+_RIVALS = 4096  # Other people that each scan is told apart from at each step.
+_SHARPNESS, _MARGIN = 24.0, 0.2
+
+
+class _Learner(nn.Module):
+    """The encoder, and a linear map from each person's code to their direction in its space.
+
+    A free vector per person, as in ArcFace, learns nothing from a person who is seen ten times in
+    all. One map shared by everyone learns from every step, and keeps the space tied to real shape.
+    """
+
+    def __init__(self, encoder: RangeNet, code_length: int, dimensions: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.directions = nn.Linear(code_length, dimensions, bias=False)
+
+
+def train_encoder(
+    faces: Arrays,
+    shape: DeformableSurface,
+    config: EncoderConfig,
+    seed: int,
+    workshop: Workshop,
+    start: Model | None,
+) -> tuple[Network, int]:
+    """Train on `images`, their sorted `people`, and a reference image per person. Also gives the
+    number of steps taken."""
+    torch.manual_seed(seed)
+    images = faces["images"]
+    present, firsts, counts = np.unique(faces["people"], return_index=True, return_counts=True)
+    codes = _codes(faces["references"][present], shape).to(device())
+    learner = _Learner(RangeNet(shape.layers[..., 0], config.dimensions), codes.shape[2], config.dimensions)
+    if start is not None:
+        load_weights(learner.encoder, start.encoder.network)
+        _adopt_directions(learner, codes[0].cpu(), faces["references"][present])
+
+    def batch_loss(rng: np.random.Generator) -> Tensor:
+        if start is not None:  # A few people's statistics would undo what the layers have learned.
+            learner.encoder.eval()
+        people = rng.choice(len(present), min(len(present), _RIVALS), replace=False)
+        sitters = people[: config.people_per_batch]
+        shifts = rng.integers(1, np.maximum(counts[sitters], 2)) * np.arange(_SCANS_PER_PERSON)[:, None]
+        chosen = firsts[sitters] + (rng.integers(counts[sitters]) + shifts) % counts[sitters]
+        mirrored = int(rng.integers(2))
+        batch = _spoiled(images.take(chosen.ravel().astype(int), axis=0)[:, :, :: -1 if mirrored else 1], rng)
+        output = learner.encoder(torch.from_numpy(batch).to(device()))
+        directions = functional.normalize(learner.directions(codes[mirrored, people]))
+        return _loss(functional.normalize(output[:, :-1]), output[:, -1], directions)
+
+    rate = config.learning_rate * (1 if start is None else 0.02)
+    steps = min(config.steps, _MOST_PASSES * len(present) // min(len(present), config.people_per_batch))
+    done = fit("encoder", learner, batch_loss, Schedule(steps, rate, config.weight_decay, seed), workshop)
+    return export(learner.encoder, images.shape[1:]), done
+
+
+def _loss(vectors: Tensor, quality_odds: Tensor, directions: Tensor) -> Tensor:
+    """`vectors` are two scans each of the first people among `directions`, one half after the other."""
+    rows, half = torch.arange(len(vectors), device=vectors.device), len(vectors) // 2
+    to_people, to_scans = vectors @ directions.T, (vectors @ vectors.T).fill_diagonal_(-2)
+    own = to_people[rows, rows % half]
+    loss = functional.binary_cross_entropy_with_logits(quality_odds, own.detach().clamp(0, 1))
+    for cosines, right in ((to_people, rows % half), (to_scans, (rows + half) % len(rows))):
+        margins = torch.zeros_like(cosines).scatter_(1, right[:, None], _MARGIN)
+        loss = loss + 0.5 * functional.cross_entropy(_SHARPNESS * (cosines - margins), right)
+    # Scans that are already told apart should still move toward their person: real ones need the room.
+    return loss + 2 * (1 - own).mean()
+
+
+def _codes(references: Floats, shape: DeformableSurface) -> Tensor:
+    """(2, people, K): the principal components of each reference image, as it is and mirrored."""
+    weights = torch.from_numpy(1 / np.minimum(shape.spread_mm, 4.0))
+    offsets = (
+        torch.from_numpy(references).float() - torch.from_numpy(shape.layers[..., 0])
+    ).nan_to_num() * weights
+    offsets = offsets.clamp(-12, 12)
+    offsets -= offsets.mean(dim=0)
+    both = torch.stack([offsets, offsets.flip(2)]).flatten(2)
+    sample = both[:, :3000].flatten(0, 1)
+    _, strengths, components = torch.svd_lowrank(sample, min(_CODE_LENGTH, len(sample) - 2), niter=3)
+    codes: Tensor = both @ (components / (strengths + 0.02 * strengths[0]))
+    return codes / codes.std()
+
+
+def _adopt_directions(learner: _Learner, codes: Tensor, references: Floats) -> None:
+    """Start the map where a trained encoder already puts each person."""
+    with torch.no_grad():
+        batches = torch.split(torch.from_numpy(references[:2000]).float(), 256)
+        vectors = torch.cat([learner.encoder.eval()(batch)[:, :-1] for batch in batches])
+        known = codes[: len(vectors)]
+        fitted = torch.linalg.solve(known.T @ known + torch.eye(known.shape[1]), known.T @ vectors)
+        learner.directions.weight.copy_(fitted.T)
+
+
+def _spoiled(images: Floats, rng: np.random.Generator) -> Floats:
+    """Fresh faults on stored images, so that the network cannot learn them by heart."""
+    batch = images.astype(np.float32)
+    size = batch.shape[1]
+    y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j].astype(np.float32)
+    for image in batch:
+        tilt = rng.normal(0, 0.35, 3).tolist()
+        image += tilt[0] * x + tilt[1] * y + tilt[2]
+        kind = rng.random()
+        if kind < 0.12:  # Cropped close, as in some databases.
+            image[
+                np.hypot(x / rng.uniform(0.75, 1.1), (y - rng.uniform(0, 0.2)) / rng.uniform(0.85, 1.3)) > 1
+            ] = np.nan
+        elif kind < 0.2:  # Holes at the eyes or the brows, where scanners often fail.
+            image[
+                np.hypot((abs(x) - 0.46) / rng.uniform(0.1, 0.3), (y + rng.choice([0.33, 0.62])) / 0.1) < 1
+            ] = np.nan
+        elif kind < 0.35:  # A local swelling or dent.
+            cx, cy, width = rng.uniform(-0.8, 0.8), rng.uniform(-0.9, 0.9), rng.uniform(0.08, 0.3)
+            image += rng.normal(0, 12 * width) * np.exp(-((x - cx) ** 2 + (y - cy) ** 2) / width**2)
+    return batch

@@ -1,0 +1,47 @@
+"""Torch modules to ONNX graphs, and their weights back."""
+
+import logging
+import warnings
+
+import onnx
+import torch
+from torch import nn
+
+from mien.errors import ModelError
+from mien.runtime.network import Network
+
+
+def export(module: nn.Module, input_shape: tuple[int, ...]) -> Network:
+    """The module, for batches of any size. Its weights keep their names, so that it can be trained
+    further."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            module.eval(),
+            (torch.zeros(2, *input_shape),),
+            input_names=["input"],
+            output_names=["output"],
+            dynamic_shapes=({0: "batch"},),
+            opset_version=18,
+            optimize=False,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    # The exporter's notes hold source paths from the machine that trained.
+    parts = graph.graph
+    for part in (parts, *parts.node, *parts.input, *parts.output, *parts.value_info, *parts.initializer):
+        del part.metadata_props[:]
+    return Network(graph.SerializeToString())
+
+
+def load_weights(module: nn.Module, network: Network) -> None:
+    stored = {tensor.name: tensor for tensor in onnx.load_from_string(network.graph).graph.initializer}
+    state = module.state_dict()
+    for name, value in state.items():
+        if name.endswith("num_batches_tracked"):
+            continue
+        if name not in stored or tuple(stored[name].dims) != value.shape:
+            raise ModelError("the model to start from has another network than this recipe")
+        state[name] = torch.tensor(onnx.numpy_helper.to_array(stored[name]))
+    module.load_state_dict(state)

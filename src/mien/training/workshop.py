@@ -1,0 +1,50 @@
+"""Where a training run keeps its work, and how it shares out its time."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mien.files import replacing
+from mien.parallel import in_processes
+from mien.progress import track
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """`folder` holds generated examples and checkpoints, so that a stopped run resumes.
+    `deadline` is on the `time.monotonic` clock."""
+
+    folder: Path
+    deadline: float = math.inf
+
+    def share(self, fraction: float) -> "Workshop":
+        """The same place, with that fraction of the time that is left."""
+        now = time.monotonic()
+        return Workshop(self.folder, now + fraction * (self.deadline - now))
+
+    def examples(self, name: str, make: Callable[[int], Arrays], chunks: int) -> Iterator[Arrays]:
+        """`make(0)`, `make(1)` and so on, from disk or made on all cores: fewer if time runs out."""
+        files = [self.folder / name / f"{index:05}.npz" for index in range(chunks)]
+        missing = [index for index, file in enumerate(files) if not file.exists()]
+        made = in_processes(make, missing) if len(missing) > 4 else map(make, missing)
+        for index, file in enumerate(track(files, f"making {name} examples", chunks)):
+            if index in missing:
+                with replacing(file) as output:
+                    np.savez(output, allow_pickle=False, **next(made))
+            with np.load(file) as arrays:
+                yield dict(arrays)
+            if time.monotonic() > self.deadline:
+                return
+
+
+def joined(chunks: Iterator[Arrays]) -> Arrays:
+    parts = list(chunks)
+    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
