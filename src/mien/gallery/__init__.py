@@ -1,0 +1,1 @@
+"""Enrolled people: their store, the search index, and upkeep."""

@@ -1,0 +1,88 @@
+"""The search index: every person's template at 8 bits a value, for drawing up a shortlist."""
+
+import numpy as np
+
+from mien.arrays import Floats, Ints
+from mien.geometry.jit import kernel
+from mien.model.scale import Calibration
+from mien.model.template import Template
+
+BLOCK_PEOPLE = 256
+# An entry is a float32 scale (0 for nobody), a float32 quality, and then the vector's bytes.
+_HEADER_BYTES = 8
+# Quality reorders only near neighbours, so it is applied to about this many of the best cosines.
+_NEAREST = 4096
+
+
+def entry(template: Template) -> bytes:
+    scale = abs(template.vector).max() / 127
+    return (
+        np.array([scale, template.quality], "<f4").tobytes()
+        + np.rint(template.vector / scale).astype("i1").tobytes()
+    )
+
+
+class Index:
+    """Row i is the person with id i. Reading while a block is replaced can only upset a shortlist."""
+
+    def __init__(self) -> None:
+        self.revision = -1
+        self.people = 0
+        self._store: Ints = np.zeros((0, _HEADER_BYTES), np.int8)
+        self._entries: Ints = self._store
+
+    def put(self, number: int, block: bytes) -> None:
+        entries = np.frombuffer(block, np.int8).reshape(BLOCK_PEOPLE, -1)
+        start, end = number * BLOCK_PEOPLE, (number + 1) * BLOCK_PEOPLE
+        if end > len(self._store):
+            grown = np.zeros((end + end // 4, entries.shape[1]), np.int8)
+            if len(self._entries):
+                grown[: len(self._entries)] = self._entries
+            self._store = grown
+        self.people += _occupied(entries) - _occupied(self._store[start:end])
+        self._store[start:end] = entries
+        self._entries = self._store[: max(end, len(self._entries))]
+
+    def shortlist(self, probe: Template, calibration: Calibration, count: int) -> list[int]:
+        """The ids of about the `count` best-scoring people."""
+        entries = self._entries
+        if not self.people:
+            return []
+        scales, qualities = entries[:, :_HEADER_BYTES].view("<f4").T
+        cosines = _cosines(
+            entries, scales, np.concatenate([np.zeros(_HEADER_BYTES, np.float32), probe.vector])
+        )
+        floor, wanted = -1.5, max(_NEAREST, 4 * count)
+        if len(cosines) > 4 * wanted:
+            stride = wanted // 256 | 1
+            floor = max(floor, np.partition(cosines[::stride], -256)[-256])
+        ids = np.flatnonzero(cosines >= floor)
+        z = calibration.standard_scores(cosines[None, ids], np.array([probe.quality]), qualities[ids])[0]
+        best: list[int] = (ids[np.argpartition(z, -count)[-count:]] if len(ids) > count else ids).tolist()
+        return best
+
+
+def _occupied(entries: Ints) -> int:
+    return int(np.count_nonzero(entries[:, :4].view("<f4")))
+
+
+@kernel
+def _cosines(entries: Ints, scales: Floats, query: Floats) -> Floats:
+    """-2 where there is nobody. `query` is zero over the entries' headers."""
+    cosines = np.empty(len(entries), np.float32)
+    for i in range(len(entries)):
+        total = np.float32(0)
+        for k in range(len(query)):
+            total += np.float32(entries[i, k]) * query[k]
+        cosines[i] = total * scales[i] if scales[i] else -2
+    return cosines
+
+
+def holds(block: bytes, id_: int, wanted: bytes) -> bool:
+    """Whether a block has the entry, to within the rounding by which two machines can differ."""
+    stored = block[id_ % BLOCK_PEOPLE * len(wanted) :][: len(wanted)]
+    if len(stored) != len(wanted):
+        return False
+    headers = [np.frombuffer(data[:_HEADER_BYTES], "<f4") for data in (stored, wanted)]
+    codes = [np.frombuffer(data[_HEADER_BYTES:], np.int8).astype(int) for data in (stored, wanted)]
+    return np.allclose(headers[0], headers[1], rtol=1e-4) and bool(abs(codes[0] - codes[1]).max() <= 1)

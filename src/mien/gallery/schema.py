@@ -1,0 +1,85 @@
+"""The gallery's tables, the same in SQLite and PostgreSQL."""
+
+from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, MetaData, String, Table
+
+FORMAT = 1
+# SQLite keeps the start of a row in a tree page, and leaves stale copies there when it rebalances.
+# The rest goes to overflow pages, which it never copies and does wipe. A page of padding ahead of
+# the personal columns keeps them out of the tree.
+PAGE_BYTES = 1024
+_Id = BigInteger().with_variant(Integer, "sqlite")
+metadata = MetaData()
+
+
+def _padding() -> Column[bytes]:
+    return Column("padding", LargeBinary, nullable=False, default=bytes(PAGE_BYTES))
+
+
+# One row. Writers raise `revision` with every change to people, model or key.
+state = Table(
+    "mien_state",
+    metadata,
+    Column("format", Integer, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("next_id", BigInteger, nullable=False),
+    Column("fingerprint", String, nullable=False),
+    Column("release", Integer, nullable=False),
+    Column("model_digest", String),  # Of the file in `models`. Null for the packaged model.
+    Column("salt", LargeBinary, nullable=False),
+    Column("key_check", LargeBinary),  # Null if the gallery is not encrypted.
+)
+models = Table(
+    "mien_models",
+    metadata,
+    Column("digest", String, primary_key=True),
+    Column("file", LargeBinary, nullable=False),
+)
+people = Table(
+    "mien_people",
+    metadata,
+    Column("id", _Id, primary_key=True, autoincrement=False),  # Never reused.
+    Column("bucket", Integer, nullable=False, index=True),  # A hash of the name, too short to identify it.
+    Column("expires", Double, index=True),
+    Column("staged_for", String),
+    _padding(),
+    Column("record", LargeBinary, nullable=False),
+    Column("templates", LargeBinary, nullable=False),
+    Column("staged", LargeBinary),  # Templates from the model `staged_for`, while an upgrade is under way.
+)
+shapes = Table(
+    "mien_shapes",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("person", BigInteger, nullable=False, index=True),
+    _padding(),
+    Column("shape", LargeBinary, nullable=False),
+)
+# The search index, in blocks of consecutive ids. It changes in the same transaction as the people do.
+blocks = Table(
+    "mien_blocks",
+    metadata,
+    Column("id", _Id, primary_key=True, autoincrement=False),
+    Column("revision", BigInteger, nullable=False, index=True),
+    _padding(),
+    Column("entries", LargeBinary, nullable=False),
+)
+log = Table(
+    "mien_log",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("action", String, nullable=False),
+    Column("outcome", String, nullable=False),
+    Column("person", BigInteger),
+)
+# The service's bearer tokens, as SHA-256 digests. They are here so that every server of a gallery
+# shares them.
+tokens = Table(
+    "mien_tokens",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("digest", String, nullable=False, unique=True),
+    Column("role", String, nullable=False),
+    Column("label", String, nullable=False),
+    Column("issued", Double, nullable=False),
+)

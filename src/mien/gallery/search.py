@@ -1,0 +1,40 @@
+"""Finding the people most like a probe."""
+
+from dataclasses import dataclass
+
+from mien.gallery.index import Index
+from mien.gallery.records import Person
+from mien.gallery.rows import Rows
+from mien.model.model import Model
+from mien.model.template import Template, combine
+
+# The index's 8 bits can swap close neighbours, so this many more than are wanted are scored exactly.
+_SPARE = 6
+
+
+@dataclass(frozen=True)
+class Candidate:
+    subject: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Identification:
+    """`subject` is the best of `candidates` if they reach `threshold`, and None for a stranger."""
+
+    subject: str | None
+    candidates: list[Candidate]
+    threshold: float
+
+    def __bool__(self) -> bool:
+        """So that `if gallery.identify(...)` cannot let a stranger in."""
+        return self.subject is not None
+
+
+def ranked(rows: Rows, index: Index, model: Model, probe: Template, count: int) -> list[tuple[Person, float]]:
+    """The `count` best people and their scores, best first."""
+    persons = rows.with_ids(index.shortlist(probe, model.calibration, count + _SPARE))
+    if not persons:
+        return []
+    scores = model.scores([probe], [combine(person.templates) for person in persons])[0].tolist()
+    return sorted(zip(persons, scores, strict=True), key=lambda pair: (-pair[1], pair[0].id))[:count]
