@@ -1,0 +1,1 @@
+"""Measuring a model on a dataset: protocols, metrics and the report."""

@@ -1,0 +1,52 @@
+"""`mien calibrate`: a model's score scale, fitted to one site's people and sensor."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mien.datasets.sample import Dataset
+from mien.errors import MienError
+from mien.evaluation.cache import embed_all
+from mien.evaluation.overlap import people_met, with_marks
+from mien.formats.source import ReadOptions
+from mien.model.calibration import Group, recalibrate, supported_fmr
+from mien.model.model import Model
+from mien.model.scale import DEFAULT_FMR, threshold_for
+from mien.model.template import Template
+
+
+def calibrate_to_site(
+    model: Model, dataset: Dataset, options: ReadOptions, cache: Path | None
+) -> tuple[Model, dict[str, Any]]:
+    """The calibrated model, and what the data could show."""
+    if met := people_met(model.history, "trained", dataset.samples):
+        raise MienError(
+            f"the model was trained on {len(met)} of these people, who would make it look safer than it "
+            "is; calibrate on others"
+        )
+    results = embed_all(model, [sample.path for sample in dataset.samples], options, cache).results
+    usable = [
+        (sample, result) for sample in dataset.samples if isinstance(result := results[sample.path], Template)
+    ]
+    names, people = np.unique([sample.subject for sample, _ in usable], return_inverse=True)
+    groups = [Group(*model.stack([template for _, template in usable]), people)]
+    calibration = recalibrate(model.calibration, groups)
+    history = with_marks(model.history, "calibrated", [sample for sample, _ in usable])
+    history["calibrated_on"] = f"{len(names)} people of a dataset ({dataset.layout})"
+
+    cosines, typical = np.linspace(-1, 1, 2001)[None], np.full(2001, np.median(groups[0].qualities))
+    before, after = (
+        scale.scores(cosines, typical[:1], typical)[0] for scale in (model.calibration, calibration)
+    )
+    threshold = threshold_for(DEFAULT_FMR)
+    findings = {
+        "people": len(names),
+        "scans": len(usable),
+        "refused": len(dataset.samples) - len(usable),
+        "supported_fmr": supported_fmr(groups),
+        "replaced": supported_fmr(groups) <= DEFAULT_FMR,
+        "shift_at_default": float(np.interp(threshold, before, after) - threshold),
+    }
+    return replace(model, calibration=calibration, history=history, release=0), findings

@@ -1,0 +1,156 @@
+"""One pass over a trial's scores that keeps all that the metrics need, in bounded memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from mien.arrays import Floats, Ints
+from mien.evaluation.pairs import Pairs
+from mien.evaluation.rates import REFUSED, Rates, Scores
+from mien.geometry.jit import kernel
+from mien.parallel import in_threads
+from mien.progress import track
+
+# Beyond this many pairs, impostor scores are counted in steps of 1/8,192 instead of kept.
+_MOST_KEPT = 60_000_000
+_STEPS_PER_POINT, _HIGHEST_STEPPED = 8192, 64
+# Each person's impostor scores are also counted in coarse bins, for resampling people. Bin 0 is for refusals.
+BINS, _BINS_PER_ROOT = 512, 80.0
+BIN_FLOORS = np.append(REFUSED, (np.arange(BINS - 1) / _BINS_PER_ROOT) ** 2).astype(np.float32)
+NO_SCORE = -2.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Per probe: `best_mate` and `best_other` scores (NO_SCORE if there is none), the reference that
+    gave `best_other`, the `ranks` of its own person, and how many `false_matches` it had among how
+    many `strangers`. Per genuine pair: `mates` (probe, reference) and `mate_scores`. Per person:
+    `histograms` of the impostor pairs that they are in."""
+
+    pairs: Pairs
+    rates: Rates
+    best_mate: Floats
+    best_other: Floats
+    best_other_at: Ints
+    ranks: Ints
+    false_matches: Ints
+    strangers: Ints
+    mates: Ints
+    mate_scores: Floats
+    histograms: Ints
+
+
+def tally(pairs: Pairs, threshold: float) -> Tally:
+    probes, keep = len(pairs.probe_people), pairs.count <= _MOST_KEPT
+    best, counts = np.empty((probes, 2), np.float32), np.empty((probes, 4), np.int64)
+    histograms = np.zeros((pairs.people, BINS), np.int64)
+    stepped = np.zeros((_HIGHEST_STEPPED + 1) * _STEPS_PER_POINT + 1, np.int64)
+    impostors, filled = np.empty(pairs.count if keep else 0, np.float32), 0
+    mates, mate_scores = [], []
+
+    def scan(rows: slice) -> tuple[slice, Floats, Ints, Floats, Ints]:
+        scores, own = pairs.score(rows), pairs.probe_people[rows]
+        first = rows.start if pairs.symmetric else -1
+        _rank(scores, own, pairs.reference_people, first, threshold, best[rows], counts[rows])
+        return rows, scores, *_sort_out(scores, own, pairs.reference_people, first)
+
+    blocks = pairs.blocks()
+    with threadpool_limits(1):
+        for rows, scores, places, strangers, bins in track(in_threads(scan, blocks), "scoring", len(blocks)):
+            _count(bins, pairs.probe_people[rows], pairs.reference_people, histograms)
+            mates.append(places + np.array([rows.start, 0]))
+            mate_scores.append(scores[places[:, 0], places[:, 1]])
+            if keep:
+                impostors[filled : filled + len(strangers)], filled = strangers, filled + len(strangers)
+            else:
+                steps = (np.minimum(strangers, _HIGHEST_STEPPED) - REFUSED) * _STEPS_PER_POINT
+                stepped += np.bincount(steps.astype(np.int32), minlength=len(stepped))
+    impostors[:filled].sort()
+    used = np.flatnonzero(stepped)
+    impostor = (
+        Scores(impostors[:filled])
+        if keep
+        else Scores((used / _STEPS_PER_POINT + REFUSED).astype("f4"), stepped[used])
+    )
+    genuine = np.concatenate(mate_scores)
+    return Tally(
+        pairs,
+        Rates(Scores(np.sort(genuine)), impostor),
+        best[:, 0],
+        best[:, 1],
+        counts[:, 0],
+        counts[:, 1],
+        counts[:, 2],
+        counts[:, 3],
+        np.concatenate(mates),
+        genuine,
+        histograms,
+    )
+
+
+@kernel
+def _rank(
+    scores: Floats, own: Ints, people: Ints, first: int, threshold: float, best: Floats, counts: Ints
+) -> None:
+    """Fill in each probe's row of `best` and `counts`. If `first` is not -1, row 0 is that reference too.
+
+    A rank counts people, not scans, and a tie goes against the probe.
+    """
+    for row in range(len(scores)):
+        itself = first + row if first >= 0 else -1
+        mate = other = NO_SCORE
+        other_at = false_matches = strangers = 0
+        for column in range(len(people)):
+            score = scores[row, column]
+            if people[column] != own[row]:
+                strangers += 1
+                false_matches += score >= threshold
+                if score > other:
+                    other, other_at = score, column
+            elif column != itself:
+                mate = max(mate, score)
+        rank, last = 1, -1
+        if other >= mate:
+            for column in range(len(people)):
+                if scores[row, column] >= mate and people[column] != own[row] and people[column] != last:
+                    rank, last = rank + 1, people[column]
+        best[row, 0], best[row, 1] = mate, other
+        counts[row, 0], counts[row, 1], counts[row, 2], counts[row, 3] = (
+            other_at,
+            rank,
+            false_matches,
+            strangers,
+        )
+
+
+@kernel
+def _sort_out(scores: Floats, own: Ints, people: Ints, first: int) -> tuple[Ints, Floats, Ints]:
+    """The genuine pairs' (row, column), the impostor scores, and each impostor pair's bin (-1 for others)."""
+    places, strangers = np.empty((scores.size, 2), np.int32), np.empty(scores.size, np.float32)
+    bins = np.full(scores.shape, -1, np.int16)
+    mates = others = 0
+    for row in range(len(scores)):
+        for column in range(first + row + 1 if first >= 0 else 0, len(people)):
+            score = scores[row, column]
+            if people[column] == own[row]:
+                places[mates, 0], places[mates, 1] = row, column
+                mates += 1
+            else:
+                strangers[others] = score
+                others += 1
+                bins[row, column] = (
+                    0 if score < 0 else min(1 + int(np.sqrt(score) * _BINS_PER_ROOT), BINS - 1)
+                )
+    return places[:mates].copy(), strangers[:others], bins
+
+
+@kernel
+def _count(bins: Ints, own: Ints, people: Ints, histograms: Ints) -> None:
+    """Count each pair for both of its people. Tiles keep the histograms that are in use in the cache."""
+    for start in range(0, len(people), 64):
+        for row in range(len(own)):
+            for column in range(start, min(start + 64, len(people))):
+                if bins[row, column] >= 0:
+                    histograms[own[row], bins[row, column]] += 1
+                    histograms[people[column], bins[row, column]] += 1
