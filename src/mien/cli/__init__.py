@@ -1,0 +1,71 @@
+"""The command line: parse, call, print. Commands import what they need when they run."""
+
+import os
+import sys
+import traceback
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from mien.cli import demo, gallery, people, research, scans, serve
+from mien.cli.output import INTERNAL_FAILURE, complain, status_of
+from mien.errors import MienError
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Turns every failure into a message and a status that cannot be taken for a verdict."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(141) from None
+        except (MienError, OSError) as error:
+            complain(error)
+            raise typer.Exit(status_of(error)) from None
+        except Exception as error:
+            if hasattr(error, "exit_code"):  # Typer's own: a bad call, or a status that a command chose.
+                raise
+            traceback.print_exc()
+            complain("this is a fault in mien, not a verdict on the scan")
+            raise typer.Exit(INTERNAL_FAILURE) from None
+
+
+def _group(summary: str, **settings: Any) -> typer.Typer:
+    return typer.Typer(
+        help=summary, no_args_is_help=True, add_completion=False, rich_markup_mode=None, **settings
+    )
+
+
+app = _group(
+    "Recognise consenting people from 3D scans of their faces. Start with: mien demo",
+    cls=_Commands,
+    epilog="Exit status: 0 done or matched, 1 no match, 2 bad call or unreadable input, 3 no usable face.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    demo.demo,
+    scans.inspect,
+    scans.compare,
+    people.enroll,
+    people.verify,
+    people.identify,
+    serve.serve,
+    research.evaluate,
+    research.calibrate,
+    research.train,
+    research.synth,
+):
+    app.command()(command)
+
+_upkeep = _group("List, remove, back up and look after enrolled people.")
+for name, upkeep in gallery.COMMANDS.items():
+    _upkeep.command(name)(upkeep)
+app.add_typer(_upkeep, name="gallery")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):  # A name that the terminal cannot show must not lose a result.
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    app(prog_name="mien")

@@ -1,0 +1,76 @@
+"""`mien demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from mien.cli.options import Json, ModelPath
+from mien.cli.output import INTERNAL_FAILURE, complain, show
+from mien.data import EXAMPLES
+from mien.errors import NoFaceError
+
+
+def demo(
+    picture: Annotated[Path, Option(metavar="PNG", help="Where to write the picture of the faces.")] = Path(
+        "mien-demo.png"
+    ),
+    model: ModelPath = None,
+    as_json: Json = False,
+) -> None:
+    """Enrol four generated people, identify other scans of them, and turn away a stranger and a print.
+
+    Example: mien demo
+    """
+    import tempfile
+
+    import typer
+
+    from mien import Gallery, answers, read_scan
+    from mien.face.picture import Tile, contact_sheet, face_picture, png_bytes, scan_picture
+    from mien.files import replacing
+
+    enrolments, enrolled, probes, wrong = sorted(EXAMPLES.glob("person?.ply")), [], [], []
+    with tempfile.TemporaryDirectory() as folder, Gallery(Path(folder) / "demo.db", model) as gallery:
+        for path in enrolments:
+            face = gallery.model.locate(read_scan(path))
+            show(
+                as_json,
+                answers.fields(gallery.enroll(path.stem, face)),
+                f"enrolled {path.stem} from {path.name}",
+            )
+            enrolled.append(Tile(face_picture(face), f"{path.name}\nenrolled as {path.stem}"))
+        for path in [
+            *sorted(EXAMPLES.glob("person?_*.p??")),
+            EXAMPLES / "stranger.ply",
+            EXAMPLES / "print.png",
+        ]:
+            scan, subject = read_scan(path), None
+            try:
+                face = gallery.model.locate(scan)
+                found = gallery.identify(face)
+                subject, line, drawing = found.subject, answers.fields(found), face_picture(face)
+                outcome = (
+                    f"{subject or 'a stranger'}, score {found.candidates[0].score:.1f} (needs "
+                    f"{found.threshold:.0f})"
+                )
+            except NoFaceError as error:
+                line, drawing, outcome = (
+                    {"subject": None, **answers.why(error)},
+                    scan_picture(scan, None),
+                    f"refused, {error.kind}",
+                )
+            show(as_json, {"scan": path.name, **line}, f"{path.name}: {outcome}")
+            probes.append(Tile(drawing, f"{path.name}\n{outcome}"))
+            if subject != (path.stem.partition("_")[0] if "_" in path.stem else None):
+                wrong.append(path.name)
+    with replacing(picture, mode=0o644) as file:
+        file.write(png_bytes(contact_sheet([[*enrolled, probes[-2]], [*probes[:-2], probes[-1]]])))
+    show(
+        as_json,
+        {"picture": str(picture), "examples": str(EXAMPLES)},
+        f"\nThe faces are drawn in {picture}. The scans, all generated, are in {EXAMPLES}",
+    )
+    if wrong:
+        complain(f"the model got these wrong: {', '.join(wrong)}")
+        raise typer.Exit(INTERNAL_FAILURE)

@@ -1,0 +1,196 @@
+"""The `mien gallery` commands."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from mien.cli.options import AllowDuplicate, Json, KeyFile, Location, ModelPath, Opener, uses_gallery
+from mien.cli.output import BAD_INPUT, count, finish, show
+from mien.errors import MienError, NoGalleryError
+
+if TYPE_CHECKING:
+    from mien.gallery.records import Subject
+
+
+def _show_subject(subject: "Subject", as_json: bool, state: str = "") -> None:
+    from mien.answers import fields
+
+    expiry = f", expires {subject.expires:%Y-%m-%d}" if subject.expires else ""
+    show(as_json, fields(subject), f"{subject.subject}: {state or count(subject.scans, 'scan') + expiry}")
+
+
+@uses_gallery
+def list_people(open_gallery: Opener, as_json: Json = False) -> None:
+    """List the enrolled people.
+
+    Example: mien gallery list --gallery people.db
+    """
+    with open_gallery() as gallery:
+        for subject in gallery.subjects():
+            _show_subject(subject, as_json)
+
+
+@uses_gallery
+def show_person(name: str, open_gallery: Opener, as_json: Json = False) -> None:
+    """Show what is held about one person.
+
+    Example: mien gallery show ada --gallery people.db
+    """
+    from mien.answers import fields
+
+    with open_gallery() as gallery:
+        line = fields(gallery.subject(name))
+    show(
+        as_json,
+        line,
+        "\n".join(f"{field}: {'none' if value is None else value}" for field, value in line.items()),
+    )
+
+
+@uses_gallery
+def remove(name: str, open_gallery: Opener, as_json: Json = False) -> None:
+    """Erase a person.
+
+    Example: mien gallery remove ada --gallery people.db
+    """
+    with open_gallery() as gallery:
+        _show_subject(gallery.remove(name), as_json, "removed")
+
+
+@uses_gallery
+def export(file: Path, open_gallery: Opener, as_json: Json = False) -> None:
+    """Write a backup to a new file, under the gallery's key if it has one.
+
+    Example: mien gallery export backup.db --gallery people.db
+    """
+    with open_gallery() as gallery:
+        gallery.export(file)
+        show(
+            as_json,
+            {"file": str(file), "people": len(gallery)},
+            f"exported {len(gallery):,} people to {file}",
+        )
+
+
+@uses_gallery
+def import_people(
+    file: Path,
+    open_gallery: Opener,
+    allow_duplicate: AllowDuplicate = False,
+    from_key_file: Annotated[
+        Path | None, Option(help="The backup's key, if it is not the gallery's.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Add the people in a backup. A new gallery takes the backup's model.
+
+    Example: mien gallery import backup.db --gallery restored.db
+    """
+    keys = {"key_file": from_key_file} if from_key_file else {}
+    with open_gallery(location=file, model=None, **keys) as source:
+        try:
+            target = open_gallery()
+        except NoGalleryError:
+            target = open_gallery(create=True, model=source.model)
+        with target:
+            for subject in target.import_from(source, allow_duplicate=allow_duplicate):
+                _show_subject(subject, as_json, "imported")
+
+
+@uses_gallery
+def check(open_gallery: Opener, as_json: Json = False) -> None:
+    """Check that every record, shape and index entry is whole.
+
+    Example: mien gallery check --gallery people.db
+    """
+    with open_gallery() as gallery:
+        problems = gallery.check()
+    show(as_json, {"ok": not problems, "problems": problems}, "\n".join(problems) or "the gallery is whole")
+    finish([BAD_INPUT] if problems else [])
+
+
+def upgrade(
+    location: Location,
+    model: ModelPath = None,
+    packaged: Annotated[
+        bool, Option("--packaged", help="Move from your own model to the packaged one.")
+    ] = False,
+    key_file: KeyFile = None,
+    as_json: Json = False,
+) -> None:
+    """Move to another model, or catch up with the packaged one, with nobody enrolled again.
+
+    Example: mien gallery upgrade --model site.mien --gallery people.db
+    """
+    from mien.gallery.gallery import Gallery
+    from mien.model.model import load_model
+
+    if model and packaged:
+        raise MienError("give --model or --packaged, not both")
+    with Gallery(location, key_file=key_file, create=False) as gallery:
+        gallery.upgrade(load_model(model) if model or packaged else None)
+        line = {"people": len(gallery), "fingerprint": gallery.model.fingerprint}
+    show(as_json, line, f"{line['people']:,} people are on model {line['fingerprint']}")
+
+
+@uses_gallery
+def log(
+    open_gallery: Opener,
+    last: Annotated[int | None, Option(min=1, help="Only this many of the newest entries.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Print the audit log of enrolments, removals and decisions.
+
+    Example: mien gallery log --last 20 --gallery people.db
+    """
+    from mien.answers import fields
+
+    with open_gallery() as gallery:
+        for event in gallery.log(last):
+            cells = (
+                f"{event.at:%Y-%m-%d %H:%M:%S}Z",
+                f"{event.action:8}",
+                f"{event.outcome:8}",
+                event.subject or "",
+            )
+            show(as_json, fields(event), "  ".join(cells).rstrip())
+
+
+def keygen(file: Path, as_json: Json = False) -> None:
+    """Write a new key. Keep a copy apart from the gallery: without it, nothing can be recovered.
+
+    Example: mien gallery keygen people.key
+    """
+    from mien.gallery.cipher import write_new_key
+
+    write_new_key(file)
+    show(as_json, {"file": str(file)}, f"wrote {file}; use it with MIEN_KEY_FILE or --key-file")
+
+
+@uses_gallery
+def rekey(
+    new_key: Annotated[Path, Argument(metavar="NEW_KEY_FILE")], open_gallery: Opener, as_json: Json = False
+) -> None:
+    """Encrypt the gallery with another key, or with its first.
+
+    Example: mien gallery rekey new.key --key-file old.key --gallery people.db
+    """
+    with open_gallery() as gallery:
+        gallery.rekey(new_key)
+        show(as_json, {"people": len(gallery)}, f"the gallery now opens only with {new_key}")
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "list": list_people,
+    "show": show_person,
+    "remove": remove,
+    "export": export,
+    "import": import_people,
+    "check": check,
+    "upgrade": upgrade,
+    "log": log,
+    "keygen": keygen,
+    "rekey": rekey,
+}

@@ -1,0 +1,160 @@
+"""Commands that enrol and recognise people."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from mien.cli.options import AllowDuplicate, Burst, Fmr, Json, Opener, reads_scans, uses_gallery
+from mien.cli.output import DONE, NO_MATCH, complain, count, finish, show, status_of
+from mien.cli.scans import about, verdict
+from mien.errors import MienError, NoFaceError, ScanError
+
+if TYPE_CHECKING:
+    from mien.formats.source import ReadOptions
+    from mien.gallery.search import Identification
+
+
+@reads_scans
+@uses_gallery
+def enroll(
+    reading: "ReadOptions",
+    open_gallery: Opener,
+    name: Annotated[str | None, Argument(metavar="NAME")] = None,
+    scans: Annotated[list[Path] | None, Argument(metavar="SCAN...")] = None,
+    dataset: Annotated[
+        Path | None, Option(help="Enrol everyone in a dataset who is not enrolled yet.")
+    ] = None,
+    consent: Annotated[str | None, Option(help="A note of how consent was given.")] = None,
+    expires: Annotated[
+        datetime | None, Option(formats=["%Y-%m-%d"], help="The day (UTC) on which the person is erased.")
+    ] = None,
+    allow_duplicate: AllowDuplicate = False,
+    force: Annotated[
+        bool, Option("--force", help="Accept a scan that does not match the person's others.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Enrol a person from one scan or several, or a whole dataset.
+
+    Example: mien enroll ada ada1.ply ada2.ply --gallery people.db
+    """
+    from mien import answers
+    from mien.datasets import open_dataset
+    from mien.gallery.bulk import enroll_dataset
+    from mien.model.batch import embed_files
+
+    if dataset and name is None:
+        opened, statuses = open_dataset(dataset), []
+        with open_gallery(create=True) as gallery:
+            for person in enroll_dataset(gallery, opened, reading, allow_duplicate, force, consent, expires):
+                for path, error in person.refused:
+                    complain(about(path, error))
+                    statuses.append(status_of(error))
+                refused = [{"scan": str(path), **answers.why(error)} for path, error in person.refused]
+                line = {
+                    "subject": person.subject,
+                    "scans": person.scans,
+                    "already": person.already,
+                    "refused": refused,
+                }
+                state = (
+                    "already enrolled" if person.already else "enrolled" if person.scans else "not enrolled"
+                )
+                show(as_json, line, f"{person.subject}: {state}, {count(person.scans, 'scan')}")
+        finish(statuses)
+    if dataset or name is None or not scans:
+        raise MienError("give a NAME and at least one SCAN, or else --dataset")
+    with open_gallery(create=True) as gallery:
+        outcomes = list(embed_files(gallery.model, scans, reading))
+        if failed := [(outcome.path, outcome.error) for outcome in outcomes if outcome.error]:
+            for path, error in failed:
+                complain(about(path, error))
+            complain("nothing was enrolled")
+            finish(status_of(error) for _, error in failed)
+        faces = [outcome.face for outcome in outcomes if outcome.face]
+        subject = gallery.enroll(
+            name, faces, allow_duplicate=allow_duplicate, force=force, consent=consent, expires=expires
+        )
+    show(as_json, answers.fields(subject), f"{subject.subject}: enrolled, {count(subject.scans, 'scan')}")
+
+
+@reads_scans
+@uses_gallery
+def verify(
+    name: str,
+    scans: Annotated[list[Path], Argument(metavar="SCAN")],
+    reading: "ReadOptions",
+    open_gallery: Opener,
+    burst: Burst = False,
+    fmr: Fmr = 1e-4,
+    as_json: Json = False,
+) -> None:
+    """Say whether a scan shows the named person.
+
+    Example: mien verify ada frame.png --gallery people.db
+    """
+    from mien.formats import read_file
+
+    if len(scans) > 1 and not burst:
+        raise MienError("give one SCAN, or several with --burst")
+    with open_gallery() as gallery:
+        gallery.subject(name)
+        frames = [read_file(path, reading) for path in scans]
+        verdict(lambda: gallery.verify(name, frames, fmr=fmr), scans[0], fmr, as_json)
+
+
+@reads_scans
+@uses_gallery
+def identify(
+    scans: Annotated[list[Path], Argument(metavar="SCAN...")],
+    reading: "ReadOptions",
+    open_gallery: Opener,
+    burst: Burst = False,
+    fpir: Annotated[
+        float | None, Option(help="The share of strangers that may get a name. At most 0.001 by default.")
+    ] = None,
+    candidates: Annotated[int, Option(min=1, help="How many of the best candidates to list.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """Say who each scan shows, or that it is a stranger.
+
+    Example: mien identify frame.png --gallery people.db
+    """
+    from mien import answers
+    from mien.formats import read_file
+    from mien.parallel import in_threads
+
+    probes, statuses = [scans] if burst else [[path] for path in scans], []
+    with open_gallery() as gallery:
+
+        def search(paths: list[Path]) -> "Identification | MienError":
+            try:
+                return gallery.identify(
+                    [read_file(path, reading) for path in paths], fpir=fpir, candidates=candidates
+                )
+            except (ScanError, NoFaceError) as error:
+                return error
+
+        for (path, *_), found in zip(probes, in_threads(search, probes), strict=True):
+            if isinstance(found, MienError):
+                show(
+                    as_json,
+                    {"scan": str(path), "subject": None, "candidates": [], **answers.why(found)},
+                    about(path, found),
+                )
+                statuses.append(status_of(found))
+                continue
+            score = (
+                f" (best score {found.candidates[0].score:.2f}, threshold {found.threshold:.2f})"
+                if found.candidates
+                else ""
+            )
+            show(
+                as_json,
+                {"scan": str(path), **answers.fields(found)},
+                f"{path}: {found.subject or 'a stranger'}{score}",
+            )
+            statuses.append(DONE if found else NO_MATCH)
+    finish(statuses)

@@ -1,0 +1,87 @@
+"""The application: the guard, the API, the health check, metrics and the page."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartParser
+
+from mien.data import EXAMPLES
+from mien.errors import MienError
+from mien.gallery.gallery import Gallery
+from mien.service.guard import Guard
+from mien.service.problems import MEDIA_TYPE, Problem, problem_for
+from mien.service.routes import recognition_routes, upkeep_routes
+from mien.service.telemetry import Measured, Telemetry
+
+_PAGE = Path(__file__).parent / "page"
+
+
+def make_app(gallery: Gallery, admin_token: str | None, max_upload_bytes: int) -> FastAPI:
+    """With no `admin_token`, the one stored in the gallery counts."""
+    # Starlette would write large uploads to a temporary file. Faces stay off the disk.
+    MultiPartParser.spool_max_size = max_upload_bytes
+    problem: dict[str, Any] = {
+        "description": "A problem.",
+        "content": {MEDIA_TYPE: {"schema": _problem_schema()}},
+    }
+    # FastAPI's documentation pages load scripts from other sites, so they are off.
+    app = FastAPI(
+        title="mien",
+        version=version("mien"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": problem, "5XX": problem},
+    )
+    telemetry = Telemetry()
+    app.include_router(recognition_routes(gallery, telemetry))
+    app.include_router(upkeep_routes(gallery))
+
+    @app.get("/healthz", openapi_extra={"security": []})
+    def health() -> dict[str, str]:
+        """Answers 503 while the gallery cannot be read."""
+        len(gallery)
+        return {"status": "ok"}
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    def metrics() -> Response:
+        return Response(generate_latest(telemetry.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    def page() -> Response:
+        return FileResponse(_PAGE / "index.html")
+
+    @app.get("/page/examples.json", include_in_schema=False)
+    def examples() -> list[str]:
+        return sorted(file.name for file in EXAMPLES.iterdir())
+
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    app.mount("/examples", StaticFiles(directory=EXAMPLES))
+
+    async def answer_error(_: Request, error: Exception) -> Response:
+        return problem_for(error)
+
+    for kind in (MienError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, answer_error)
+    app.add_middleware(
+        Guard, tokens=gallery.tokens, admin_token=admin_token, max_upload_bytes=max_upload_bytes
+    )
+    app.add_middleware(Measured, telemetry=telemetry)
+    schema = app.openapi()
+    schema["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{"bearer": []}]
+    return app
+
+
+def _problem_schema() -> dict[str, Any]:
+    """With its one definition in place, because a reference would be resolved against the whole API."""
+    schema = Problem.model_json_schema()
+    schema["properties"]["refusal"]["anyOf"][0] = schema.pop("$defs")["Refusal"]
+    return schema

@@ -1,0 +1,124 @@
+"""The API's requests and answers. Answers have the fields of the command line's JSON lines."""
+
+from datetime import date, datetime
+from typing import Annotated
+
+from fastapi import UploadFile
+from pydantic import BaseModel, Field
+
+from mien.errors import Refusal, ScanError
+from mien.formats import parse, read_options
+from mien.formats.intrinsics import parse_intrinsics
+from mien.formats.source import Source
+from mien.gallery.search import Candidate
+from mien.scan import Scan, check_point_count
+
+_MOST_FRAMES = 64
+Rate = Annotated[float | None, Field(gt=0, lt=1)]
+
+
+class Upload(BaseModel):
+    scan: list[UploadFile] = Field(
+        description="A scan, read by its file name's ending. Several are a burst.", max_length=_MOST_FRAMES
+    )
+    intrinsics: UploadFile | str | None = Field(None, description="A depth image's camera, as JSON.")
+    units: str | None = Field(None, description="mm, cm, m or in. By default they are inferred.")
+    scale: float | None = Field(None, description="Millimetres per unit.")
+    depth_scale: float | None = Field(None, description="A depth image's counts per metre.")
+    pixel_mm: float | None = Field(None, description="Read images as orthographic, with pixels this wide.")
+    mirrored: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.scan[0].filename or ""
+
+    def scans(self, exactly: int | None = None) -> list[Scan]:
+        """They have no folder, so nothing in them can make a reader open another file."""
+        if exactly not in (None, len(self.scan)):
+            raise ScanError(f"this call takes exactly {exactly} scan part(s), not {len(self.scan)}")
+        given = self.intrinsics
+        text = (
+            given.encode(errors="replace") if isinstance(given, str) else given.file.read() if given else b""
+        )
+        camera = parse_intrinsics(text, "intrinsics") if text else None
+        options = read_options(self.units, self.scale, camera, self.depth_scale, self.pixel_mm, self.mirrored)
+        scans, points = [], 0
+        for part in self.scan:
+            scans.append(parse(Source(part.filename or "", part.file.read(), options)))
+            points += len(scans[-1].points)
+            check_point_count(points)
+        return scans
+
+
+class EnrolUpload(Upload):
+    consent: str | None = Field(None, description="A note of how consent was given.")
+    expires: date | None = Field(None, description="The day (UTC) on which the person is erased.")
+    allow_duplicate: bool = False
+    force: bool = False
+
+
+class ComparisonUpload(Upload):
+    fmr: Rate = Field(None, description="The share of strangers that may match. Not for kiosks.")
+
+
+class SearchUpload(Upload):
+    fpir: Rate = Field(None, description="The share of strangers that may get a name. Not for kiosks.")
+    candidates: int = Field(5, ge=1, le=100)
+
+
+class SubjectAnswer(BaseModel):
+    subject: str
+    scans: int
+    enrolled: datetime
+    consent: str | None
+    expires: datetime | None
+
+
+class SubjectsAnswer(BaseModel):
+    subjects: list[SubjectAnswer]
+    next: int | None = Field(description="Give this as `after` for the next page.")
+    total: int
+
+
+class DecisionAnswer(BaseModel):
+    """A kiosk gets `match` alone."""
+
+    match: bool
+    score: float | None = None
+    threshold: float | None = None
+    preview: dict[str, str] | None = None
+
+
+class SearchAnswer(BaseModel):
+    """A kiosk gets `scan` and `subject` alone."""
+
+    scan: str
+    subject: str | None
+    candidates: list[Candidate] | None = None
+    threshold: float | None = None
+
+
+class InspectionAnswer(BaseModel):
+    scan: str
+    usable: bool
+    reason: str | None
+    refusal: Refusal | None
+    units: str | None
+    nose_tip: list[float] | None
+    quality: float | None
+    visible: float | None
+    spacing_mm: float | None
+    turn_deg: float | None
+    preview: dict[str, str] | None = None
+
+
+class TokenRequest(BaseModel):
+    label: str = Field("", max_length=200, pattern=r"^[^\x00-\x1f]*$", description="Where the token is used.")
+
+
+class TokenAnswer(BaseModel):
+    id: str
+    role: str
+    label: str
+    issued: datetime
+    token: str | None = Field(None, description="The secret. It is given only when it is issued.")

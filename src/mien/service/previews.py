@@ -1,0 +1,25 @@
+"""What the page draws, sent only to an admin who asks for it."""
+
+import base64
+
+import numpy as np
+
+from mien.face.face import Face
+from mien.face.picture import OVERVIEW_MM, data_url, difference_picture, face_picture, overview, png_bytes
+from mien.scan import Scan
+
+_MOST_POINTS = 60_000
+
+
+def scan_preview(scan: Scan, face: Face | None) -> dict[str, str]:
+    """`points` is base64 of int16 rows: x, y and z in ten-thousandths of the view's width, and 1 on
+    the face."""
+    points, on_face = overview(scan, face)
+    chosen = np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS]
+    rows = np.column_stack([points[chosen] * (10_000 / OVERVIEW_MM), on_face[chosen]]).astype("<i2")
+    return {"points": base64.b64encode(rows.tobytes()).decode()}
+
+
+def comparison_preview(a: Face, b: Face) -> dict[str, str]:
+    pictures = {"a": face_picture(a), "b": face_picture(b), "difference": difference_picture(a, b)}
+    return {name: data_url(png_bytes(picture)) for name, picture in pictures.items()}

@@ -1,0 +1,166 @@
+"""The API under /v1: parse, call the gallery, answer."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, HTTPException, Path, Query, Request
+
+from mien import answers
+from mien.errors import NoFaceError, UnknownSubjectError
+from mien.gallery.gallery import Gallery
+from mien.gallery.records import checked_name
+from mien.model.model import Decision
+from mien.model.scale import DEFAULT_FMR
+from mien.parallel import cores
+from mien.service import bodies, previews
+from mien.service.guard import Caller
+from mien.service.telemetry import Telemetry
+from mien.service.throttle import Throttle
+
+Answer = dict[str, Any]
+_FORM = Form(media_type="multipart/form-data")
+_PREVIEW = Query(description="Add what the page draws.")
+
+
+def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
+    router, throttle, workers = APIRouter(prefix="/v1"), Throttle(), ThreadPoolExecutor(cores())
+
+    def post(path: str, answer: type) -> Callable[[Any], Any]:
+        return router.post(path, response_model=answer, response_model_exclude_unset=True)
+
+    async def work(job: Callable[[], Answer]) -> Answer:
+        """One scan a core. More at once would only take memory."""
+        return await asyncio.wrap_future(workers.submit(job))
+
+    @post("/subjects/{name:path}/scans", bodies.SubjectAnswer)
+    async def enroll(name: str, upload: Annotated[bodies.EnrolUpload, _FORM]) -> Answer:
+        """Enrol a person, or add scans to one. All the scans go in, or none."""
+        terms = {
+            field: getattr(upload, field) for field in ("allow_duplicate", "force", "consent", "expires")
+        }
+        return await work(lambda: answers.fields(gallery.enroll(name, upload.scans(), **terms)))
+
+    @post("/subjects/{name:path}/verify", bodies.DecisionAnswer)
+    async def verify(
+        name: str, upload: Annotated[bodies.ComparisonUpload, _FORM], request: Request
+    ) -> Answer:
+        """Whether the scan shows the named person."""
+        caller = _caller(request, upload.fmr)
+
+        def decide() -> Decision | None:
+            try:
+                return gallery.verify(name, upload.scans(), fmr=upload.fmr or DEFAULT_FMR)
+            except UnknownSubjectError:
+                if caller.admin:
+                    raise
+                return None  # A kiosk does not learn who is enrolled.
+
+        def job() -> Answer:
+            decision = throttle.attempt(caller, checked_name(name), decide)
+            telemetry.decisions.labels("verify", bool(decision)).inc()
+            return answers.fields(decision) if caller.admin else {"match": bool(decision)}
+
+        return await work(job)
+
+    @post("/identify", bodies.SearchAnswer)
+    async def identify(upload: Annotated[bodies.SearchUpload, _FORM], request: Request) -> Answer:
+        """Who the scan shows. `subject` is null for a stranger."""
+        caller = _caller(request, upload.fpir)
+
+        def job() -> Answer:
+            found = throttle.attempt(
+                caller,
+                None,
+                lambda: gallery.identify(upload.scans(), fpir=upload.fpir, candidates=upload.candidates),
+            )
+            telemetry.decisions.labels("identify", bool(found)).inc()
+            return {
+                "scan": upload.name,
+                **(answers.fields(found) if caller.admin else {"subject": found.subject}),
+            }
+
+        return await work(job)
+
+    @post("/compare", bodies.DecisionAnswer)
+    async def compare(
+        upload: Annotated[bodies.ComparisonUpload, _FORM], preview: Annotated[bool, _PREVIEW] = False
+    ) -> Answer:
+        """Whether two `scan` parts show the same person."""
+
+        def job() -> Answer:
+            model = gallery.model
+            a, b = map(model.locate, upload.scans(exactly=2))
+            answer = answers.fields(model.compare(a, b, fmr=upload.fmr or DEFAULT_FMR))
+            return {**answer, "preview": previews.comparison_preview(a, b)} if preview else answer
+
+        return await work(job)
+
+    @post("/inspect", bodies.InspectionAnswer)
+    async def inspect(
+        upload: Annotated[bodies.Upload, _FORM], preview: Annotated[bool, _PREVIEW] = False
+    ) -> Answer:
+        """Whether the scan holds a usable face, and if not, why."""
+
+        def job() -> Answer:
+            (scan,), model, face, refusal = upload.scans(exactly=1), gallery.model, None, None
+            try:
+                model.embed(face := model.locate(scan))
+            except NoFaceError as error:
+                refusal = error
+            answer = answers.inspection(upload.name, face, refusal)
+            return {**answer, "preview": previews.scan_preview(scan, face)} if preview else answer
+
+        return await work(job)
+
+    return router
+
+
+def upkeep_routes(gallery: Gallery) -> APIRouter:
+    router = APIRouter(prefix="/v1")
+
+    @router.get("/subjects", response_model=bodies.SubjectsAnswer)
+    def list_subjects(
+        after: Annotated[int, Query(ge=-1, le=2**31 - 1)] = -1,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        q: Annotated[str, Query(description="Only names that contain this.")] = "",
+    ) -> Answer:
+        """The enrolled people, in order of enrolment."""
+        subjects, following = gallery.page(after, limit, q)
+        return {"subjects": [answers.fields(s) for s in subjects], "next": following, "total": len(gallery)}
+
+    @router.get("/subjects/{name:path}", response_model=bodies.SubjectAnswer)
+    def show_subject(name: str) -> Answer:
+        return answers.fields(gallery.subject(name))
+
+    @router.delete("/subjects/{name:path}", response_model=bodies.SubjectAnswer)
+    def remove_subject(name: str) -> Answer:
+        """Erase a person."""
+        return answers.fields(gallery.remove(name))
+
+    @router.post("/tokens", response_model=bodies.TokenAnswer)
+    def issue_token(request: bodies.TokenRequest | None = None) -> Answer:
+        """Issue a kiosk token, which may only verify and identify."""
+        token, secret = gallery.tokens.issue_kiosk(request.label if request else "")
+        return {**answers.fields(token), "token": secret}
+
+    @router.get("/tokens", response_model=list[bodies.TokenAnswer], response_model_exclude_unset=True)
+    def list_tokens() -> list[Answer]:
+        return [answers.fields(token) for token in gallery.tokens.kiosks()]
+
+    @router.delete("/tokens/{id}", response_model=bodies.TokenAnswer, response_model_exclude_unset=True)
+    def revoke_token(id_: Annotated[str, Path(alias="id", pattern="^[0-9a-f]{12}$")]) -> Answer:
+        token = gallery.tokens.revoke(id_)
+        if token is None:
+            raise HTTPException(404, "there is no such kiosk token")
+        return answers.fields(token)
+
+    return router
+
+
+def _caller(request: Request, rate: float | None) -> Caller:
+    caller: Caller = request.scope["caller"]
+    if rate is not None and not caller.admin:
+        raise HTTPException(403, "a kiosk token may not set the threshold")
+    return caller
