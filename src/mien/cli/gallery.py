@@ -93,7 +93,7 @@ def import_people(
         try:
             target = open_gallery()
         except NoGalleryError:
-            target = open_gallery(create=True, model=source.model)
+            target = open_gallery(create=True, model=source.own_model)
         with target:
             for subject in target.import_from(source, allow_duplicate=allow_duplicate):
                 _show_subject(subject, as_json, "imported")

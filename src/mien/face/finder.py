@@ -26,9 +26,10 @@ from mien.scan import MM_PER_UNIT, Scan
 GATE = 2.0
 # Adults' faces lie well within these multiples of the mean's size. Units are at least 2.54 times apart.
 _SIZES = (0.79, 1.25)
-_MOST_GUESSES = 6
+_MOST_GUESSES = 4
 # The support that earns a guess a look: at first, and once there is a face or the scale is arbitrary.
-_FAINT_SUPPORT, _CLEAR_SUPPORT = 0.03, 0.8
+_FAINT_SUPPORT, _CLEAR_SUPPORT = 0.2, 0.7
+_POINTS_AT_A_TRIAL_SCALE = 8000  # A trial scale makes the scan no larger than a bust.
 _SAME_FACE_MM = 80.0
 # With fewer points than this, a cloud of a head is too sparse for patches to form.
 _FEWEST_POINTS = 1200
@@ -62,7 +63,7 @@ class Finder:
             surface = Surface(scan, scale)
             faces = [
                 self.face(surface, seen.pose, seen.fitted)
-                for seen in self._sightings(surface, _FAINT_SUPPORT)
+                for seen in self._sightings(surface, thorough=True)
                 if seen.life_size
             ]
             usable = [face for face in faces if face.quality.refusal() is None]
@@ -100,15 +101,15 @@ class Finder:
         quality = measure(heights, fitted, self.shape.spread_mm, vertices, eye)
         return Face(points, heights, fitted, pose, surface.mm_per_unit, quality)
 
-    def _sightings(self, surface: Surface, least_support: float) -> Iterator[Sighting]:
+    def _sightings(self, surface: Surface, thorough: bool) -> Iterator[Sighting]:
         """Each face that passes the gate, once."""
         found: list[Pose] = []
 
         def is_new(pose: Pose) -> bool:
             return all(np.linalg.norm(pose.origin - other.origin) > _SAME_FACE_MM for other in found)
 
-        for guess in islice(guesses(self.voter, surface), _MOST_GUESSES):
-            if guess.support < (_CLEAR_SUPPORT if found else least_support):
+        for guess in islice(guesses(self.voter, surface, thorough), _MOST_GUESSES):
+            if guess.support < (_FAINT_SUPPORT if thorough and not found else _CLEAR_SUPPORT):
                 return
             sighting = self.follow(surface, guess.pose) if is_new(guess.pose) else None
             if sighting is not None and sighting.aligned > GATE and is_new(sighting.pose):
@@ -117,8 +118,11 @@ class Finder:
 
     def _why_none(self, scan: Scan, tried: list[float]) -> NoFaceError:
         units = ", ".join(MM_PER_UNIT)
+        sparse = (
+            scan if scan.viewpoint is not None else Surface(scan, 1.0).sparser(_POINTS_AT_A_TRIAL_SCALE).scan
+        )
         for scale in trial_scales(scan):
-            for sighting in self._sightings(Surface(scan, scale), _CLEAR_SUPPORT):
+            for sighting in self._sightings(Surface(sparse, scale), thorough=False):
                 guess = scale / sighting.size
                 if any(_SIZES[0] < other / guess < _SIZES[1] for other in tried):
                     continue

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mien.arrays import Floats
+from mien.arrays import Floats, Mask
 from mien.errors import NoFaceError, Refusal
 from mien.face.frame import RANGE_GRID
 
@@ -66,11 +66,19 @@ def measure(
     weights = 1 / np.maximum(spread_mm, 1.2)
     seen = weights * (abs(heights - fitted) < np.maximum(_SKIN_MM, 2 * spread_mm))
     left, right = float(seen[:, : RANGE_GRID.size // 2].sum()), float(seen[:, RANGE_GRID.size // 2 :].sum())
-    covered = (weights > 0) & np.isfinite(heights)
-    measured = int(np.count_nonzero(RANGE_GRID.occupied(vertices) & (weights > 0)))
     return Quality(
         visible=(left + right) / float(weights.sum()),
         lopsided=abs(left - right) / (left + right + 1e-9),
-        spacing_mm=RANGE_GRID.pitch_mm * math.sqrt(max(1, int(covered.sum()) / max(measured, 1))),
+        spacing_mm=_spacing_mm(np.isfinite(heights), RANGE_GRID.occupied(vertices), weights > 0),
         turn_deg=None if eye is None else math.degrees(math.atan2(math.hypot(eye[0], eye[1]), eye[2])),
     )
+
+
+def _spacing_mm(drawn: Mask, measured: Mask, inside: Mask) -> float:
+    """From how many pixels the surface covers for each one that holds a measured point."""
+    # A cloud can be too sparse to draw. Blocks of 14 mm still show its extent, if a little too large.
+    blocks = (
+        measured.reshape(-1, 8, len(measured) // 8, 8).any(axis=(1, 3)).repeat(8, axis=0).repeat(8, axis=1)
+    )
+    covered = max(float(np.count_nonzero(drawn & inside)), 0.8 * np.count_nonzero(blocks & inside))
+    return RANGE_GRID.pitch_mm * math.sqrt(max(1, covered / max(int(np.count_nonzero(measured & inside)), 1)))

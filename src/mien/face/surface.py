@@ -31,6 +31,19 @@ class Surface:
         filling = fill_triangles(self.vertices(pose, EVERYWHERE), self.scan.triangles, bounds, spacing_mm)
         return np.concatenate([vertices, filling])
 
+    def sparser(self, count: int) -> "Surface":
+        """At least `count` of a cloud's points. An odd stride does not line up with a frame's columns."""
+        stride = (len(self.scan.points) // count - 1) | 1
+        if stride <= 1 or self.scan.triangles is not None:
+            return self
+        return Surface(
+            Scan(
+                self.scan.points.take(np.arange(0, len(self.scan.points), stride), axis=0),
+                viewpoint=self.scan.viewpoint,
+            ),
+            self.mm_per_unit,
+        )
+
     @property
     def centre_mm(self) -> Floats:
         return middle(sample(self.scan)) * self.mm_per_unit

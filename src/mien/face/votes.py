@@ -1,6 +1,7 @@
 """The first guess: every curved patch of the scan votes for where the face is and how it is turned."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,15 @@ from mien.runtime.network import Network
 # Patches vote for this canonical point, in the middle of the face, where errors of angle move it least.
 FACE_CENTRE = np.array([0.0, 12.0, -28.0])
 VOTE_UNIT_MM = 30.0
-# Votes this close in place and in direction count as agreeing.
-_AGREE_MM, _AGREE_RAD = 22.0, 0.45
-_MOST_VOTES = 256
+# Votes this close in place (mm) and in direction (radians) count as agreeing.
+_AGREE = np.repeat([22.0, 0.45, 0.45], 3)
+_MOST_VOTES = 64
+_DECISIVE = 2.0  # Things that are not faces hardly ever get this much support from half of their patches.
 # How far from a sensor a face is still worth looking for, and how far from the middle of any other scan.
 _SENSOR_RANGE = box((-2000, -2000, -2000), (2000, 2000, 2000))
 _SCAN_RANGE = _SENSOR_RANGE * 10
+# Spread over a camera's view, this many points still fill the voxels of a face near enough to use.
+_POINTS_OF_A_FRAME = 60_000
 
 
 class Guess(NamedTuple):
@@ -30,34 +34,49 @@ class Guess(NamedTuple):
     support: float
 
 
-def patches_of(surface: Surface) -> Iterator[Patches]:
-    """The patches that may lie on a face. With a viewpoint, those are near it and bulge toward it."""
+def patches_of(surface: Surface) -> list[Iterator[Patches]]:
+    """The patches that may lie on a face, in two halves. With a viewpoint, those are near it and
+    bulge toward it."""
     viewpoint = surface.viewpoint_mm
-    centre = surface.centre_mm if viewpoint is None else viewpoint
-    bounds = _SCAN_RANGE if viewpoint is None else _SENSOR_RANGE
+    if viewpoint is None:
+        centre, bounds = surface.centre_mm, _SCAN_RANGE
+    else:
+        centre, bounds, surface = viewpoint, _SENSOR_RANGE, surface.sparser(_POINTS_OF_A_FRAME)
     points = surface.points(Pose(np.eye(3), centre), bounds, 0.8 * VOXEL_MM)
-    for images, axes, origins in curved_patches(points) if len(points) else ():
-        facing = slice(None) if viewpoint is None else np.einsum("pk,pk->p", axes[:, 2], origins) < 0
-        yield Patches(images[facing], axes[facing], origins[facing] + centre)
+
+    def placed(half: Iterator[Patches]) -> Iterator[Patches]:
+        for images, axes, origins in half:
+            facing = slice(None) if viewpoint is None else np.einsum("pk,pk->p", axes[:, 2], origins) < 0
+            yield Patches(images[facing], axes[facing], origins[facing] + centre)
+
+    return [placed(half) for half in curved_patches(points)] if len(points) else []
 
 
-def guesses(voter: Network, surface: Surface) -> Iterator[Guess]:
+def guesses(voter: Network, surface: Surface, thorough: bool = True) -> Iterator[Guess]:
     """The places that votes agree on, best first.
 
     The voter gives each patch a confidence, and in the patch's own frame the face's centre, its up
-    direction and its forward direction.
+    direction and its forward direction. Half of the patches usually settle it; if they do not, a
+    `thorough` search hears the rest.
     """
-    batches = [_votes(voter, patches) for patches in patches_of(surface) if len(patches.images)]
-    if not batches:
-        return
-    votes = np.concatenate(batches)
-    votes = votes[np.argsort(-votes[:, 0])[: min(_MOST_VOTES, np.count_nonzero(votes[:, 0] > 0.005))]]
+    votes = np.empty((0, 10))
+    for half in patches_of(surface):
+        votes = np.concatenate([votes, *(_votes(voter, patches) for patches in half if len(patches.images))])
+        ranked = _agreed(votes)
+        best = next(ranked, None)
+        if best is not None and (best.support > _DECISIVE or not thorough):
+            return chain([best], ranked)
+    return _agreed(votes)
+
+
+def _agreed(votes: Floats) -> Iterator[Guess]:
+    votes = votes[np.argsort(-votes[:, 0])[:_MOST_VOTES]]
     weights, places = votes[:, 0].copy(), votes[:, 1:]
-    scaled = places / np.repeat([_AGREE_MM, _AGREE_RAD, _AGREE_RAD], 3)
-    gaps = scaled[:, None] - scaled
-    agreement = np.exp(-0.5 * np.einsum("abk,abk->ab", gaps, gaps))
+    scaled = (places - places[:1]) / _AGREE
+    lengths = np.einsum("ak,ak->a", scaled, scaled)
+    agreement = np.exp(np.maximum(scaled @ scaled.T - (lengths[:, None] + lengths) / 2, -30))
     while weights.any():
-        support = np.einsum("ab,b->a", agreement, weights) * (weights > 0)
+        support = agreement @ weights * (weights > 0)
         best = support.argmax()
         centre, up, forward = ((agreement[best] * weights) @ places / support[best]).reshape(3, 3)
         axes = axes_from(up, forward)

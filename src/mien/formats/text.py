@@ -38,7 +38,7 @@ class Rows:
         """(rows, len(wanted)) numbers. A row that lacks one is an error."""
         short = self.widths <= max(wanted)
         if short.any():
-            raise self.error(int(short.argmax()), "has too few numbers; the file is cut or damaged")
+            raise self.error(int(short.argmax()), "has too few numbers; the file may be cut short")
         if len(self) and (self.widths == self.widths[0]).all():
             block = self.cells().reshape(len(self), -1)
             table = block[:, : len(wanted)] if wanted == list(range(len(wanted))) else block[:, wanted]
@@ -70,6 +70,8 @@ class Rows:
 
     def error(self, row: int, problem: str) -> ScanError:
         number = self.text.count(b"\n", 0, self.places[row]) + 1
+        if self.text.find(b"\n", self.places[row]) < 0:
+            problem = "is incomplete: the file is cut short"
         return ScanError(f"line {number:,} ({self.line(row)[:60]!r}) {problem}")
 
 

@@ -22,7 +22,7 @@ def export(store: Store, path: Path) -> None:
     if path.exists():
         raise GalleryError(f"{path} exists; export to a new file")
     with drafting(path) as draft, closing(Database(str(draft))) as copy, store.snapshot() as rows:
-        copy.prepare_file()
+        copy.prepare_file(journal="DELETE")  # A file in WAL mode does not open on read-only media.
         with copy.write() as connection:
             schema.metadata.create_all(connection)
             for table in set(schema.metadata.tables.values()) - {schema.tokens}:

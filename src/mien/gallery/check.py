@@ -18,14 +18,14 @@ def problems(store: Store) -> list[str]:
         ids = rows.ids()
         try:
             blocks = dict(rows.blocks())
-            if store.index(rows).people != len(ids) and store.index(rows).revision == rows.revision:
+            if store.index(rows).people != len(ids) and store.index(rows).revision == rows.state.revision:
                 found.append("the index does not hold the same number of people as the gallery")
         except MienError as error:
             return [*found, str(error)]
         for id_ in track(ids, "checking", len(ids)):
             try:
                 found += _person_problems(
-                    rows, id_, store.state.fingerprint, blocks.get(id_ // index.BLOCK_PEOPLE, b"")
+                    rows, id_, rows.state.fingerprint, blocks.get(id_ // index.BLOCK_PEOPLE, b"")
                 )
             except MienError as error:
                 found.append(f"record {id_}: {error}")

@@ -114,7 +114,7 @@ class Database:
         with self.connect() as connection:
             return sql.inspect(connection).get_table_names()
 
-    def prepare_file(self) -> None:
+    def prepare_file(self, journal: str = "WAL") -> None:
         """Make an empty SQLite file that only its owner reads. Other processes may be doing the same."""
         if not self.path:
             return
@@ -127,7 +127,7 @@ class Database:
             raise GalleryError(f"{self.name} cannot be created: {error.strerror}") from error
         for tries_left in reversed(range(100)):
             try:
-                self._pragma(f"page_size = {schema.PAGE_BYTES}", "journal_mode = WAL")
+                self._pragma(f"page_size = {schema.PAGE_BYTES}", f"journal_mode = {journal}")
                 return
             except GalleryError:  # SQLite does not wait for the lock that this needs.
                 if not tries_left:

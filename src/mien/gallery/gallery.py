@@ -52,6 +52,7 @@ class Gallery:
     ) -> None:
         key_file = key_file or os.environ.get("MIEN_KEY_FILE")
         named = model if model is None or isinstance(model, Model) else load_model(model)
+        self._last_model: Model | None = None
         self._store = store = Store(os.fspath(location), read_key(key_file) if key_file else None)
         try:
             if not store.exists():
@@ -75,7 +76,7 @@ class Gallery:
         """The model in use. If that is the packaged one and a newer is installed, this upgrades the
         gallery."""
         with self._store.reading() as rows:
-            model, state = self._store.model(rows), self._store.state
+            model, state = self._store.model(rows), rows.state
         if model.fingerprint != state.fingerprint:
             if model.release <= state.release:
                 raise GalleryError(
@@ -83,7 +84,14 @@ class Gallery:
                     "mien"
                 )
             upgrade.change_model(self._store, model)
+        self._last_model = model
         return model
+
+    @property
+    def own_model(self) -> Model | None:
+        """The model of which the gallery keeps a copy, or None if it follows the packaged one."""
+        with self._store.reading() as rows:
+            return self._store.model(rows) if rows.state.model_digest else None
 
     def enroll(
         self,
@@ -113,7 +121,8 @@ class Gallery:
             raise MienError("give at least one scan to enrol")
         templates, shapes = [model.embed(face) for face in faces], [pack_shape(face) for face in faces]
         with self._store.writing() as rows:
-            self._check_model(model)
+            if not self._is_current(rows, model):
+                raise GalleryError("the gallery has just moved to another model; try again")
             known = rows.named(name)
             earlier = known.templates if known else []
             if not allow_duplicate:
@@ -209,6 +218,7 @@ class Gallery:
             _ = self.model
         else:
             upgrade.change_model(self._store, model)
+            self._last_model = None
 
     def rekey(self, key_file: AnyPath) -> None:
         """Encrypt the gallery with another key, or with its first."""
@@ -243,20 +253,22 @@ class Gallery:
     @contextmanager
     def _deciding(self, action: str, scan: Probe) -> Iterator[tuple[Rows, Model, Template]]:
         """Embeds before the transaction begins, so that a decision rests on the gallery as it then is."""
-        model = self.model
-        try:
-            probe = model.embed(scan)
-        except NoFaceError as refusal:
+        model = self._last_model or self.model
+        while True:
+            try:
+                probe = model.embed(scan)
+            except NoFaceError as refusal:
+                with self._store.reading() as rows:
+                    rows.note(action, f"refused: {refusal.kind}")
+                raise
             with self._store.reading() as rows:
-                rows.note(action, f"refused: {refusal.kind}")
-            raise
-        with self._store.reading() as rows:
-            self._check_model(model)
-            yield rows, model, probe
+                if self._is_current(rows, model):
+                    yield rows, model, probe
+                    return
+            model = self.model
 
-    def _check_model(self, model: Model) -> None:
-        if self._store.state.fingerprint != model.fingerprint:
-            raise GalleryError("the gallery has just moved to another model; try again")
+    def _is_current(self, rows: Rows, model: Model) -> bool:
+        return rows.state.fingerprint == model.fingerprint and self._store.model(rows) is model
 
     def _known(self, rows: Rows, name: str) -> Person:
         person = rows.named(checked_name(name))

@@ -28,11 +28,11 @@ _PAGE = 500
 
 @dataclass(frozen=True)
 class Rows:
-    """`revision` is the gallery's before this transaction."""
+    """`state` is the gallery's state row as the transaction began."""
 
     connection: Connection
     cipher: Cipher
-    revision: int
+    state: Any
 
     def named(self, name: str) -> Person | None:
         found = self.connection.execute(_BY_BUCKET, {"bucket": self.cipher.bucket(name)}).all()
@@ -107,11 +107,11 @@ class Rows:
             query = sql.select(blocks.c.id, blocks.c.entries).where(
                 blocks.c.id.in_(numbers[start : start + 64])
             )
-            for number, entries in sorted(self.connection.execute(query).tuples(), reverse=True):
+            for number, entries in self.connection.execute(query.order_by(blocks.c.id.desc())).all():
                 yield number, self.cipher.open(entries, f"block {number}")
 
     def changed(self) -> None:
-        self.connection.execute(state.update().values(revision=self.revision + 1))
+        self.connection.execute(state.update().values(revision=self.state.revision + 1))
 
     def note(self, action: str, outcome: str = "done", person: int | None = None) -> None:
         self.connection.execute(
@@ -140,7 +140,7 @@ class Rows:
             if block:
                 entries = self.cipher.seal(bytes(block), f"block {number}")
                 self.connection.execute(
-                    blocks.insert(), {"id": number, "revision": self.revision + 1, "entries": entries}
+                    blocks.insert(), {"id": number, "revision": self.state.revision + 1, "entries": entries}
                 )
         self.changed()
 

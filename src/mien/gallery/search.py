@@ -9,7 +9,7 @@ from mien.model.model import Model
 from mien.model.template import Template, combine
 
 # The index's 8 bits can swap close neighbours, so this many more than are wanted are scored exactly.
-_SPARE = 6
+_SPARE = 3
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,9 @@ class Store:
     def __init__(self, location: str, key: bytes | None) -> None:
         self.database = Database(location)
         self.key = key
-        self.state: Any = None
         self._cipher = Cipher(None, b"")
-        self._index, self._index_of = Index(), None
+        self._index = Index()
+        self._index_of: tuple[str, bytes] | None = None
         self._model: tuple[str, Model] | None = None
         self._lock = threading.Lock()
 
@@ -103,9 +103,9 @@ class Store:
     def index(self, rows: Rows) -> Index:
         """The index as of `rows`, which must not have changed anything yet. Only changed blocks are read."""
         with self._lock:
-            if self._index_of != self.state.fingerprint:
-                self._index, self._index_of = Index(), self.state.fingerprint
-            if self._index.revision < rows.revision:
+            if self._index_of != (rewritten_with := (rows.state.fingerprint, rows.state.salt)):
+                self._index, self._index_of = Index(), rewritten_with
+            if self._index.revision < rows.state.revision:
                 for number, block in rows.blocks(blocks.c.revision > self._index.revision):
                     try:
                         self._index.put(number, block)
@@ -113,21 +113,23 @@ class Store:
                         raise GalleryError(
                             f"{self.database.name}: the index is damaged, or is being rebuilt"
                         ) from error
-                self._index.revision = rows.revision
+                self._index.revision = rows.state.revision
             return self._index
 
     def model(self, rows: Rows) -> Model:
         """The model that the gallery keeps, or else the packaged one."""
-        digest = self.state.model_digest
+        digest = rows.state.model_digest
         if digest is None:
             return load_model()
-        if self._model is None or self._model[0] != digest:
-            self._model = digest, Model.from_bytes(rows.connection.scalar(sql.select(models.c.file)) or b"")
-        return self._model[1]
+        with self._lock:
+            if self._model is None or self._model[0] != digest:
+                file = rows.connection.scalar(sql.select(models.c.file).where(models.c.digest == digest))
+                self._model = digest, Model.from_bytes(file or b"")
+            return self._model[1]
 
     def _rows(self, connection: Connection) -> tuple[Rows, bool]:
         """Also says whether anyone has expired."""
-        self.state = now = connection.execute(_STATE).one()
+        now = connection.execute(_STATE).one()
         cipher = self._cipher
         if cipher.salt != now.salt:
             cipher, name = Cipher(self.key, now.salt), self.database.name

@@ -27,7 +27,7 @@ def embed_shapes(model: Model, packed: Sequence[bytes]) -> list[Template]:
 def change_model(store: Store, model: Model) -> None:
     """New templates are staged beside the old, which keep serving until one transaction swaps them."""
     with store.reading() as rows:
-        same_templates = store.state.fingerprint == model.fingerprint
+        same_templates = rows.state.fingerprint == model.fingerprint
         waiting = [] if same_templates else rows.ids(people.c.staged_for.is_distinct_from(model.fingerprint))
     for ids in batches(track(waiting, "embedding the gallery again", len(waiting))):
         with store.reading() as rows:
@@ -38,7 +38,7 @@ def change_model(store: Store, model: Model) -> None:
                 if templates:
                     rows.stage(id_, templates)
     with store.writing() as rows:
-        if store.state.fingerprint != model.fingerprint:
+        if rows.state.fingerprint != model.fingerprint:
             rows.connection.execute(blocks.delete())
             for persons in batches(rows.everyone()):
                 rows.save(

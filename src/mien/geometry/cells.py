@@ -24,6 +24,10 @@ class Cells(NamedTuple):
     keys: Ints
     table: Ints
 
+    def checkerboard(self) -> Ints:
+        """0 or 1 for each cell, such that cells that share a side differ."""
+        return (self.keys ^ (self.keys >> _BITS) ^ (self.keys >> (2 * _BITS))) & 1
+
 
 def thin(points: Floats, voxel_mm: float) -> Cells:
     """Keep the first of the (N, 3) float32 points in each voxel. They must lie within 2 km of 0."""
@@ -40,7 +44,7 @@ def thin(points: Floats, voxel_mm: float) -> Cells:
 def _slot(table: Ints, keys: Ints, key: int) -> int:
     """Where `key` is in the table, or else where it belongs."""
     slot = ((key * 0x2545F4914F6CDD1D) >> 36) & (len(table) - 1)
-    while table[slot] >= 0 and keys[table[slot]] != key:
+    while table[np.uint64(slot)] >= 0 and keys[np.uint32(table[np.uint64(slot)])] != key:
         slot = (slot + 1) & (len(table) - 1)
     return slot
 
@@ -64,8 +68,8 @@ def _thin(points: Floats, voxel_mm: float, table: Ints) -> tuple[Floats, Ints, I
             cells += 1
             if cells == limit:
                 break
-        cell, voxel = table[slot], 1 << (((x & 3) << 4) | ((y & 3) << 2) | (z & 3))
-        kept[count], cell_of[count] = i, cell
+        cell, voxel = np.uint32(table[slot]), 1 << (((x & 3) << 4) | ((y & 3) << 2) | (z & 3))
+        kept[np.uint64(count)], cell_of[np.uint64(count)] = i, cell
         count += (taken[cell] & voxel) == 0
         taken[cell] |= voxel
     for i in range(count):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mien.arrays import Floats, Mask
+from mien.arrays import Floats, Ints, Mask
 from mien.geometry.jit import kernel
 
 # Spikes, and hidden layers that show through, are at most twice this wide.
@@ -43,41 +43,61 @@ class Grid:
 
     def occupied(self, points: Floats) -> Mask:
         """(size, size): the pixels that a point falls in."""
-        return _bin(points, self.size, self.left_mm, self.top_mm, self.pitch_mm, 0.0)[0] > -np.inf
+        occupied = np.zeros(self.size**2 + 1, bool)
+        occupied[self._place(points)[2]] = True
+        return occupied[:-1].reshape(self.size, self.size)
 
     def render(self, points: Floats) -> Floats:
         """The (size, size) heights of (N, 3) float32 points, NaN where there is no surface."""
         # A steep slope and sensor noise both spread one pixel's heights.
         layer_mm = 2.0 + 1.5 * self.pitch_mm
-        top, sums = _bin(points, self.size, self.left_mm, self.top_mm, self.pitch_mm, layer_mm)
+        top, sums = _bin(points, *self._place(points), self.size, layer_mm)
         window = max(1, round(_SPECK_MM / self.pitch_mm))
         _drop_specks(top, window, 1.0, layer_mm)
         _drop_specks(top, window, -1.0, layer_mm)
         return _interpolate(top, sums, max(1, round(self.reach_mm / self.pitch_mm)))
 
+    def _place(self, points: Floats) -> tuple[Floats, Floats, Ints]:
+        return _place(
+            points.reshape(-1), self.size, *np.array([self.left_mm, self.top_mm, self.pitch_mm], "f4")
+        )
+
+
+@kernel
+def _place(
+    flat: Floats, size: int, left_mm: float, top_mm: float, pitch_mm: float
+) -> tuple[Floats, Floats, Ints]:
+    """Each point's column and row, counted from the image's corner, and its pixel (size² if outside)."""
+    count, edge = len(flat) // 3, np.float32(size)
+    columns, rows, pixels = (
+        np.empty(count, np.float32),
+        np.empty(count, np.float32),
+        np.empty(count, np.uint32),
+    )
+    for i in range(count):
+        columns[i], rows[i] = u, v = (flat[3 * i] - left_mm) / pitch_mm, (top_mm - flat[3 * i + 1]) / pitch_mm
+        inside = (u >= 0) & (u < edge) & (v >= 0) & (v < edge)
+        pixels[i] = np.int32(np.floor(v) * edge + np.floor(u) if inside else edge * edge)
+    return columns, rows, pixels
+
 
 @kernel
 def _bin(
-    points: Floats, size: int, left_mm: float, top_mm: float, pitch_mm: float, layer_mm: float
+    points: Floats, columns: Floats, rows: Floats, pixels: Ints, size: int, layer_mm: float
 ) -> tuple[Floats, Floats]:
     """Each pixel's greatest z (-inf if empty), and the (size, size, 4) sums of column, row, z and 1
-    over its points within `layer_mm` of that. Columns and rows count from the image's corner."""
-    top = np.full((size, size), -np.inf, np.float32)
-    sums = np.zeros((size, size, 4), np.float32)
-    for summing in range(2):
-        for i in range(len(points)):
-            u, v, z = (points[i, 0] - left_mm) / pitch_mm, (top_mm - points[i, 1]) / pitch_mm, points[i, 2]
-            if not ((u >= 0) & (u < size) & (v >= 0) & (v < size)):
-                continue
-            row, column = np.uint32(v), np.uint32(u)
-            if not summing:
-                top[row, column] = max(top[row, column], z)
-            elif z > top[row, column] - layer_mm:
-                sums[row, column, 0] += u
-                sums[row, column, 1] += v
-                sums[row, column, 2] += z
-                sums[row, column, 3] += 1
-    return top, sums
+    over its points within `layer_mm` of that."""
+    top, sums = np.full(size * size + 1, -np.inf, np.float32), np.zeros((size * size + 1, 4), np.float32)
+    for i in range(len(pixels)):
+        top[pixels[i]] = max(top[pixels[i]], points[i, 2])
+    for i in range(len(pixels)):
+        pixel, z = pixels[i], points[i, 2]
+        if z > top[pixel] - layer_mm:
+            sums[pixel, 0] += columns[i]
+            sums[pixel, 1] += rows[i]
+            sums[pixel, 2] += z
+            sums[pixel, 3] += np.float32(1)
+    return top[:-1].reshape(size, size), sums[:-1].reshape(size, size, 4)
 
 
 @kernel
@@ -130,7 +150,7 @@ def _interpolate(top: Floats, sums: Floats, reach: int) -> Floats:
                 n = su = sv = sz = suu = suv = svv = suz = svz = zero
                 for r in range(max(row - radius, 0), min(row + radius + 1, size)):
                     for c in range(max(column - radius, 0), min(column + radius + 1, size)):
-                        ur, uc = np.uint32(r), np.uint32(c)
+                        ur, uc = np.uint32(r), np.uint32(c)  # Unsigned indices need no check for wrapping.
                         u = sums[ur, uc, 0] - np.float32(column) - half
                         v = sums[ur, uc, 1] - np.float32(row) - half
                         z = sums[ur, uc, 2]

@@ -28,25 +28,32 @@ class Patches(NamedTuple):
     origins: Floats
 
 
-def curved_patches(points: Floats) -> Iterator[Patches]:
-    """Patches all over the (N, 3) float32 points, in batches. They turn with the surface."""
+def curved_patches(points: Floats) -> list[Iterator[Patches]]:
+    """Patches all over the (N, 3) float32 points, which turn with the surface.
+
+    They come as two interleaved halves, each in batches, and are only made when they are taken.
+    """
     cells = thin(points, VOXEL_MM)
-    centres = np.add.reduceat(cells.points, cells.starts[:-1]) / np.diff(cells.starts).astype("f4")[:, None]
-    for first in range(0, len(centres), _CELLS_AT_ONCE):
-        yield Patches(*_patches(*cells, centres, first, min(first + _CELLS_AT_ONCE, len(centres))))
+    counts = np.diff(cells.starts)
+    centres = np.add.reduceat(cells.points, cells.starts[:-1]) / counts.astype("f4")[:, None]
+
+    def half(colour: int) -> Iterator[Patches]:
+        seeds = np.flatnonzero((counts >= _FEWEST_IN_CELL) & (cells.checkerboard() == colour))
+        for first in range(0, len(seeds), _CELLS_AT_ONCE):
+            yield Patches(*_patches(*cells, centres, seeds[first : first + _CELLS_AT_ONCE]))
+
+    return [half(0), half(1)]
 
 
 @kernel
 def _patches(
-    points: Floats, starts: Ints, keys: Ints, table: Ints, centres: Floats, first: int, last: int
+    points: Floats, starts: Ints, keys: Ints, table: Ints, centres: Floats, seeds: Ints
 ) -> tuple[Floats, Floats, Floats]:
-    images = np.empty((last - first, 2, PATCH_SIZE, PATCH_SIZE), np.float32)
-    axes, origins = np.empty((last - first, 3, 3), np.float32), np.empty((last - first, 3), np.float32)
+    images = np.empty((len(seeds), 2, PATCH_SIZE, PATCH_SIZE), np.float32)
+    axes, origins = np.empty((len(seeds), 3, 3), np.float32), np.empty((len(seeds), 3), np.float32)
     near, offsets = np.empty(126, np.int32), np.empty((4, 125 * 64 + 1), np.float32)
     made = 0
-    for cell in range(first, last):
-        if starts[cell + 1] - starts[cell] < _FEWEST_IN_CELL:
-            continue
+    for cell in seeds:
         cx, cy, cz = centres[cell, 0], centres[cell, 1], centres[cell, 2]
         count = neighbours(table, keys, cell, np.int64(1), near)
         for n in range(count):
@@ -63,10 +70,13 @@ def _patches(
             )
             if apart > (_RADIUS_MM + 2 * VOXEL_MM) ** 2:
                 continue
-            for i in range(starts[other], starts[other + 1]):
+            for i in range(np.uint64(starts[other]), np.uint64(starts[other + 1])):
                 x, y, z = points[i, 0] - cx, points[i, 1] - cy, points[i, 2] - cz
-                weight = 1 - (x * x + y * y + z * z) / _RADIUS_MM**2
-                offsets[0, count], offsets[1, count], offsets[2, count], offsets[3, count] = x, y, z, weight
+                weight, at = (
+                    np.float32(1) - (x * x + y * y + z * z) * np.float32(_RADIUS_MM**-2),
+                    np.uint64(count),
+                )
+                offsets[0, at], offsets[1, at], offsets[2, at], offsets[3, at] = x, y, z, weight
                 count += weight > 0
         if count < _FEWEST_IN_PATCH:
             continue
@@ -153,16 +163,25 @@ def _orient(offsets: Floats, count: int, axes: Floats) -> None:
 @kernel
 def _draw(offsets: Floats, count: int, image: Floats) -> None:
     """Spread each point over four pixels of `image` (2, size, size): mean height, and coverage."""
-    image[:] = 0
+    flat, area = image.reshape(-1), np.uint32(PATCH_SIZE**2)
+    flat[:] = 0
+    zero, one, middle, last = (
+        np.float32(0),
+        np.float32(1),
+        np.float32((PATCH_SIZE - 1) / 2),
+        np.float32(PATCH_SIZE - 1.001),
+    )
     for i in range(count):
-        u = min(max(offsets[0, i] / _PITCH_MM + (PATCH_SIZE - 1) / 2, 0.0), PATCH_SIZE - 1.001)
-        v = min(max(offsets[1, i] / _PITCH_MM + (PATCH_SIZE - 1) / 2, 0.0), PATCH_SIZE - 1.001)
-        row, column = int(v), int(u)
+        u = min(max(offsets[0, i] * np.float32(1 / _PITCH_MM) + middle, zero), last)
+        v = min(max(offsets[1, i] * np.float32(1 / _PITCH_MM) + middle, zero), last)
+        corner, height = int(v) * PATCH_SIZE + int(u), offsets[2, i]
+        u, v = u - np.floor(u), v - np.floor(v)
         for down in range(2):
             for across in range(2):
-                weight = (1 - abs(v - row - down)) * (1 - abs(u - column - across))
-                image[0, row + down, column + across] += weight * offsets[2, i]
-                image[1, row + down, column + across] += weight
+                at = np.uint32(corner + down * PATCH_SIZE + across)
+                weight = (v if down else one - v) * (u if across else one - u)
+                flat[at] += weight * height
+                flat[at + area] += weight
     for row in range(PATCH_SIZE):
         for column in range(PATCH_SIZE):
             image[0, row, column] /= (image[1, row, column] + 0.05) * _PITCH_MM

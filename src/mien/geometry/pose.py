@@ -41,9 +41,15 @@ def rotation(vector_rad: ArrayLike) -> Floats:
     """The (3, 3) matrix that turns column vectors about `vector_rad`, by its length."""
     x, y, z = np.asarray(vector_rad).tolist()
     angle = math.sqrt(x * x + y * y + z * z) + 1e-12
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) / angle
-    matrix: Floats = IDENTITY.axes + math.sin(angle) * cross + (1 - math.cos(angle)) * (cross @ cross)
-    return matrix
+    x, y, z, cos, sin = x / angle, y / angle, z / angle, math.cos(angle), math.sin(angle)
+    rest = 1 - cos
+    return np.array(
+        [
+            [cos + rest * x * x, rest * x * y - sin * z, rest * x * z + sin * y],
+            [rest * x * y + sin * z, cos + rest * y * y, rest * y * z - sin * x],
+            [rest * x * z - sin * y, rest * y * z + sin * x, cos + rest * z * z],
+        ]
+    )
 
 
 def turned(yaw_deg: float = 0.0, pitch_deg: float = 0.0, roll_deg: float = 0.0) -> Floats:

@@ -37,20 +37,15 @@ class DeformableSurface:
         Fitting the shape together with the pose keeps an unusual face, or half of one, from being
         turned to resemble the mean.
         """
-        grid = self.grid
-        shape = np.zeros(self.layers.shape[2], np.float32)
+        grid, shape = self.grid, np.zeros(self.layers.shape[2], np.float32)
         shape[0] = 1
-        prior = np.diag(np.concatenate([_DAMPING, np.full(len(shape) - 1, _POINTS_PER_MEASUREMENT)]))
         for tolerance in _TOLERANCES:
             local = crop(points, pose, EVERYWHERE)
             rows = _linearise(
                 local, self.layers, self.spread_mm, shape, grid.left_mm, grid.top_mm, grid.pitch_mm, tolerance
             )
-            normal = _gram(rows)
-            gradient = normal[:-1, -1]
-            gradient[6:] -= _POINTS_PER_MEASUREMENT * shape[1:]
-            step = np.linalg.solve(normal[:-1, :-1] + prior, gradient)
-            pose = pose.then(Pose(rotation(step[:3]).T, step[3:6]))
+            step = _solve(rows, shape)
+            pose = pose.then(Pose(rotation(-step[:3]), step[3:6]))
             shape[1:] += step[6:]
         return pose, np.einsum("rck,k->rc", self.layers, shape)
 
@@ -107,17 +102,33 @@ def _linearise(
 
 
 @kernel
-def _gram(rows: Floats) -> Floats:
-    """`rows.T @ rows`. BLAS would wake its threads for this, which costs more than the sums do."""
-    count = rows.shape[1]
-    columns, gram = np.empty((count, len(rows)), np.float32), np.empty((count, count))
+def _solve(rows: Floats, shape: Floats) -> Floats:
+    """The least-squares step for `_linearise`'s rows, with the pose damped and the shape drawn to the mean.
+
+    For a system this small, waking BLAS and LAPACK costs more than the arithmetic.
+    """
+    size = rows.shape[1] - 1
+    columns, system = np.empty((size + 1, len(rows)), np.float32), np.empty((size, size + 1))
     for i in range(len(rows)):
-        for k in range(count):
+        for k in range(size + 1):
             columns[k, i] = rows[i, k]
-    for a in range(count):
-        for b in range(a + 1):
+    for a in range(size):
+        for b in range(a, size + 1):
             total = np.float32(0)
             for i in range(len(rows)):
-                total += columns[a, i] * columns[b, i]
-            gram[a, b] = gram[b, a] = total
-    return gram
+                total += columns[a, i] * columns[np.uint32(b), i]
+            system[a, b] = total
+        system[a, a] += _DAMPING[a] if a < 6 else _POINTS_PER_MEASUREMENT
+        system[a, size] -= 0 if a < 6 else _POINTS_PER_MEASUREMENT * shape[a - 5]
+    # Elimination on the upper triangle. The system is positive definite, so it needs no pivoting.
+    for a in range(size):
+        for b in range(a + 1, size):
+            factor = system[a, b] / system[a, a]
+            for k in range(b, size + 1):
+                system[b, k] -= factor * system[a, k]
+    step = np.empty(size)
+    for a in range(size - 1, -1, -1):
+        for b in range(a + 1, size):
+            system[a, size] -= system[a, b] * step[b]
+        step[a] = system[a, size] / system[a, a]
+    return step

@@ -10,6 +10,7 @@ from mien.geometry.pose import Pose
 EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3], np.float32)
 # No triangle on a face is this long. Leaving out longer ones bounds the work on walls and floors.
 _LONGEST_EDGE_MM = 60.0
+_BLOCK = 128
 
 
 def box(low: tuple[float, float, float], high: tuple[float, float, float]) -> Floats:
@@ -19,31 +20,29 @@ def box(low: tuple[float, float, float], high: tuple[float, float, float]) -> Fl
 def crop(points: Floats, pose: Pose, bounds: Floats, scale: float = 1.0) -> Floats:
     """The (N, 3) float32 `points`, times `scale`, in the frame `pose`, that lie within `bounds`."""
     matrix = (pose.axes * scale).astype(np.float32, order="C")
-    return _crop(points, matrix, (pose.origin / scale).astype(np.float32), bounds)
+    return _crop(np.ascontiguousarray(points), matrix, (pose.origin / scale).astype(np.float32), bounds)
 
 
 @kernel
 def _crop(points: Floats, matrix: Floats, origin: Floats, bounds: Floats) -> Floats:
-    kept = np.empty((len(points), 3), np.float32)
-    xx, xy, xz = matrix[0, 0], matrix[0, 1], matrix[0, 2]
-    yx, yy, yz = matrix[1, 0], matrix[1, 1], matrix[1, 2]
-    zx, zy, zz = matrix[2, 0], matrix[2, 1], matrix[2, 2]
-    ox, oy, oz = origin[0], origin[1], origin[2]
-    x0, y0, z0, x1, y1, z1 = (
-        bounds[0, 0],
-        bounds[0, 1],
-        bounds[0, 2],
-        bounds[1, 0],
-        bounds[1, 1],
-        bounds[1, 2],
-    )
-    count = np.uint64(0)
-    for i in range(len(points)):
-        a, b, c = points[i, 0] - ox, points[i, 1] - oy, points[i, 2] - oz
-        x, y, z = xx * a + xy * b + xz * c, yx * a + yy * b + yz * c, zx * a + zy * b + zz * c
-        kept[count, 0], kept[count, 1], kept[count, 2] = x, y, z
-        # Writing first and counting after avoids a branch that shuffled points would mispredict.
-        count += np.uint64(not ((x < x0) | (x > x1) | (y < y0) | (y > y1) | (z < z0) | (z > z1)))
+    """Works in blocks: one loop that vectorises, then one that keeps points with no branch to mispredict."""
+    kept, flat = np.empty((len(points) + 1, 3), np.float32), points.reshape(-1)
+    moved, inside = np.empty((3, _BLOCK), np.float32), np.empty(_BLOCK, np.uint32)
+    xx, xy, xz, yx, yy, yz, zx, zy, zz = matrix.reshape(-1)
+    x0, y0, z0, x1, y1, z1 = bounds.reshape(-1)
+    ox, oy, oz = origin
+    count = np.uint32(0)
+    for start in range(0, len(points), _BLOCK):
+        block, size, any_inside = flat[3 * start :], min(_BLOCK, len(points) - start), np.uint32(0)
+        for i in range(size):
+            a, b, c = block[3 * i] - ox, block[3 * i + 1] - oy, block[3 * i + 2] - oz
+            x, y, z = xx * a + xy * b + xz * c, yx * a + yy * b + yz * c, zx * a + zy * b + zz * c
+            moved[0, i], moved[1, i], moved[2, i] = x, y, z
+            inside[i] = not ((x < x0) | (x > x1) | (y < y0) | (y > y1) | (z < z0) | (z > z1))
+            any_inside |= inside[i]
+        for i in range(size if any_inside else 0):
+            kept[count, 0], kept[count, 1], kept[count, 2] = moved[0, i], moved[1, i], moved[2, i]
+            count += inside[i]
     return kept[:count]
 
 

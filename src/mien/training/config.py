@@ -22,7 +22,7 @@ class FinderConfig(_Settings):
 
 class EncoderConfig(_Settings):
     people: PositiveInt = 22_000  # How many to generate, when the dataset is the morphable model.
-    steps: NonNegativeInt = 13_000
+    steps: NonNegativeInt = 10_000
     people_per_batch: PositiveInt = 64
     learning_rate: float = 3e-3
     weight_decay: float = 0.08

@@ -19,7 +19,8 @@ _SCANS_PER_PERSON = 2
 _MOST_PASSES = 400  # Over the people. A small dataset has nothing more to teach after that.
 _CODE_LENGTH = 256
 _RIVALS = 4096  # Other people that each scan is told apart from at each step.
-_SHARPNESS, _MARGIN = 24.0, 0.2
+_SHARPNESS, _MARGIN = 32.0, 0.3
+_DECODING_WEIGHT = 10.0
 
 
 class _Learner(nn.Module):
@@ -27,12 +28,15 @@ class _Learner(nn.Module):
 
     A free vector per person, as in ArcFace, learns nothing from a person who is seen ten times in
     all. One map shared by everyone learns from every step, and keeps the space tied to real shape.
+    A second map decodes each scan's vector back to the code. Telling people apart needs only a few
+    dozen dimensions; decoding keeps the rest in use, so that strangers' cosines stay close together.
     """
 
     def __init__(self, encoder: RangeNet, code_length: int, dimensions: int) -> None:
         super().__init__()
         self.encoder = encoder
         self.directions = nn.Linear(code_length, dimensions, bias=False)
+        self.decoder = nn.Linear(dimensions, code_length, bias=False)
 
 
 def train_encoder(
@@ -65,7 +69,12 @@ def train_encoder(
         batch = _spoiled(images.take(chosen.ravel().astype(int), axis=0)[:, :, :: -1 if mirrored else 1], rng)
         output = learner.encoder(torch.from_numpy(batch).to(device()))
         directions = functional.normalize(learner.directions(codes[mirrored, people]))
-        return _loss(functional.normalize(output[:, :-1]), output[:, -1], directions)
+        wanted = codes[mirrored, sitters].repeat(_SCANS_PER_PERSON, 1)
+        decoding = functional.mse_loss(learner.decoder(output[:, :-1]), wanted)
+        return (
+            _loss(functional.normalize(output[:, :-1]), output[:, -1], directions)
+            + _DECODING_WEIGHT * decoding
+        )
 
     rate = config.learning_rate * (1 if start is None else 0.02)
     steps = min(config.steps, _MOST_PASSES * len(present) // min(len(present), config.people_per_batch))
@@ -82,8 +91,7 @@ def _loss(vectors: Tensor, quality_odds: Tensor, directions: Tensor) -> Tensor:
     for cosines, right in ((to_people, rows % half), (to_scans, (rows + half) % len(rows))):
         margins = torch.zeros_like(cosines).scatter_(1, right[:, None], _MARGIN)
         loss = loss + 0.5 * functional.cross_entropy(_SHARPNESS * (cosines - margins), right)
-    # Scans that are already told apart should still move toward their person: real ones need the room.
-    return loss + 2 * (1 - own).mean()
+    return loss
 
 
 def _codes(references: Floats, shape: DeformableSurface) -> Tensor:
@@ -102,13 +110,17 @@ def _codes(references: Floats, shape: DeformableSurface) -> Tensor:
 
 
 def _adopt_directions(learner: _Learner, codes: Tensor, references: Floats) -> None:
-    """Start the map where a trained encoder already puts each person."""
+    """Start both maps where a trained encoder already puts each person."""
     with torch.no_grad():
         batches = torch.split(torch.from_numpy(references[:2000]).float(), 256)
         vectors = torch.cat([learner.encoder.eval()(batch)[:, :-1] for batch in batches])
         known = codes[: len(vectors)]
-        fitted = torch.linalg.solve(known.T @ known + torch.eye(known.shape[1]), known.T @ vectors)
-        learner.directions.weight.copy_(fitted.T)
+        for layer, inputs, outputs in (
+            (learner.directions, known, vectors),
+            (learner.decoder, vectors, known),
+        ):
+            ridge = inputs.T @ inputs + torch.eye(inputs.shape[1])
+            layer.weight.copy_(torch.linalg.solve(ridge, inputs.T @ outputs).T)
 
 
 def _spoiled(images: Floats, rng: np.random.Generator) -> Floats:

@@ -5,6 +5,7 @@ import warnings
 
 import onnx
 import torch
+from onnxscript import optimizer
 from torch import nn
 
 from mien.errors import ModelError
@@ -27,6 +28,9 @@ def export(module: nn.Module, input_shape: tuple[int, ...]) -> Network:
             verbose=False,
         )
     assert program is not None
+    # Without this, ONNX Runtime cannot fuse the layers. The exporter's own optimiser would rename them.
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     graph = program.model_proto
     # The exporter's notes hold source paths from the machine that trained.
     parts = graph.graph

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -134,7 +134,7 @@ class VoterExamples:
             for _ in range(1 if scene.truth is None else 3):
                 axes = rotation(rng.normal(0, 2, 3))
                 scan = Scan(scene.surface.scan.points @ axes, scene.surface.scan.triangles)
-                for patches in patches_of(replace(scene.surface, scan=scan)):
+                for patches in chain(*patches_of(replace(scene.surface, scan=scan))):
                     target = np.full((len(patches.images), 3, 3), np.nan)
                     if scene.truth is not None:
                         truth = Pose(axes, np.zeros(3)).then(scene.truth)

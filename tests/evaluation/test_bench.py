@@ -1,0 +1,116 @@
+import csv
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+from pyeer.eer_stats import calculate_roc, get_eer_values
+from sklearn.metrics import roc_auc_score
+
+import mien
+from mien.data import EXAMPLES
+from tests.helpers import example_dataset, other_model, run
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    folder = example_dataset(tmp_path / "scans")
+    for file in EXAMPLES.glob("print.*"):
+        shutil.copy(file, folder / "person1")
+    (folder / "person2").rename(folder / "=1+1")
+    (folder / "person3").rename(folder / "<script>")
+    return folder
+
+
+def test_all_vs_all_writes_what_other_tools_can_check(dataset, tmp_path, model):
+    out = tmp_path / "out"
+    result = run("evaluate", dataset, "--protocol", "all-vs-all", "--out", out, "--pyeer", "--json")
+    (line,) = result.lines
+    assert result.exit_code == 0
+    assert line == json.loads((out / "metrics.json").read_text())
+    assert (line["genuine_pairs"], line["impostor_pairs"], line["fta"], line["rank1"]) == (6, 39, 0.1, 8 / 9)
+
+    rows = list(csv.DictReader((out / "scores.csv").open()))
+    assert (
+        len({frozenset((row["probe_template_id"], row["bio_ref_template_id"])) for row in rows})
+        == len(rows)
+        == 45
+    )
+    scores = np.array([float(row["score"]) for row in rows])
+    same = [row["probe_subject_id"] == row["bio_ref_subject_id"] for row in rows]
+    assert np.isnan(scores).sum() == 9
+    assert line["auc"] == pytest.approx(roc_auc_score(same, np.nan_to_num(scores, nan=-1)))
+    row = next(
+        row
+        for row in rows
+        if row["probe_key"] == "person1/person1.ply" and "laughing" in row["bio_ref_template_id"]
+    )
+    compared = model.compare(
+        *(mien.read_scan(dataset / row[key]) for key in ("probe_key", "bio_ref_template_id"))
+    )
+    assert math.isclose(float(row["score"]), compared.score, rel_tol=1e-4)
+    genuine, impostor = (np.loadtxt(out / name).tolist() for name in ("genuine.txt", "impostor.txt"))
+    assert line["eer"] == pytest.approx(get_eer_values(*calculate_roc(genuine, impostor)[1:])[3])
+
+    assert "'=1+1" in {row["probe_subject_id"] for row in rows}
+    assert not any(cell.startswith("=") for row in rows for cell in row.values())
+    report = (out / "report.html").read_text()
+    assert "<script" not in report
+    assert all(text in report for text in ("&lt;script&gt;", 'class="face"', "no face: nothing in the scan"))
+    assert len([file for file in out.glob("*.pdf") if file.read_bytes().startswith(b"%PDF")]) == 6
+
+
+def test_a_second_protocol_embeds_only_what_changed(dataset, tmp_path):
+    def embedded(protocol):
+        return run(
+            "evaluate", dataset, "--protocol", protocol, "--out", tmp_path / protocol, "--no-faces", "--json"
+        ).lines[0]["embedded"]
+
+    assert embedded("first-vs-rest") == 10
+    shutil.copy(EXAMPLES / "stranger.ply", dataset / "person1/person1_laughing.ply")
+    assert embedded("open-set") == 1
+    assert 'class="face"' not in (tmp_path / "open-set/report.html").read_text()
+
+
+def test_two_models_give_one_comparison(dataset, tmp_path):
+    other_model().save(tmp_path / "other.mien")
+    lines = run(
+        "evaluate",
+        dataset,
+        "--out",
+        tmp_path / "out",
+        "--model",
+        "default",
+        "--model",
+        tmp_path / "other.mien",
+        "--json",
+    ).lines
+    assert [line["model"] for line in lines] == ["default", "other"]
+    assert lines[0]["fingerprint"] != lines[1]["fingerprint"]
+    assert (tmp_path / "out/other/scores.csv").exists()
+
+
+def test_a_dataset_in_which_everything_is_refused(tmp_path):
+    for name in ("a/1.ply", "a/2.ply", "b/1.ply"):
+        (tmp_path / "scans" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "scans" / name).touch()
+    (line,) = run("evaluate", tmp_path / "scans", "--out", tmp_path / "out", "--json").lines
+    assert (line["fta"], line["rank1"], line["at_default"]["frr"], line["at_default"]["fmr"]) == (
+        1,
+        0,
+        1,
+        None,
+    )
+
+
+def test_calibrating_on_a_few_people_never_loosens_and_is_reported(dataset, tmp_path, model, faces):
+    (line,) = run("calibrate", dataset, "--out", tmp_path / "site.mien", "--json").lines
+    assert (line["people"], line["refused"], line["replaced"]) == (5, 1, False)
+    templates = [model.embed(face) for face in faces.values()]
+    assert (
+        mien.load_model(tmp_path / "site.mien").scores(templates, templates)
+        <= model.scores(templates, templates) + 1e-4
+    ).all()
+    run("evaluate", dataset, "--out", tmp_path / "out", "--model", tmp_path / "site.mien")
+    assert "was calibrated on 5 of the people under test" in (tmp_path / "out/report.html").read_text()

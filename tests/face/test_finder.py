@@ -1,0 +1,141 @@
+import numpy as np
+import pytest
+from scipy.spatial import Delaunay
+
+import mien
+from mien import Refusal
+from tests.helpers import MM_PER_UNIT, tumbled
+
+
+def refusal(model, scan):
+    with pytest.raises(mien.NoFaceError) as caught:
+        model.embed(scan)
+    assert isinstance(caught.value, mien.MienError)
+    return caught.value
+
+
+@pytest.fixture(scope="module")
+def bust(scans, faces):
+    """A head and shoulders in the canonical pose."""
+    return faces["person1"].pose.to_local(scans["person1"].points)
+
+
+@pytest.mark.parametrize("units", MM_PER_UNIT)
+@pytest.mark.parametrize("seed", range(5))
+def test_any_pose_and_unit(seed, units, model, bust, faces):
+    front = bust[np.hypot(bust[:, 0], bust[:, 1]) < 25]
+    points, move = tumbled(bust, seed)
+    face = model.locate(mien.Scan(points / MM_PER_UNIT[units]))
+    assert face.units == units
+    assert np.linalg.norm(face.nose_tip * MM_PER_UNIT[units] - move(front[front[:, 2].argmax()])) < 4
+    assert model.embed(face).vector @ model.embed(faces["person1"]).vector > 0.98
+
+
+def test_the_canonical_face_is_upright_and_faces_z(faces):
+    # In this frame the person stands upright, turned 25 degrees. A camera's y is down and its z away.
+    _, up, forward = faces["person2_camera"].pose.axes
+    assert up[1] < -0.9
+    assert np.degrees(np.arccos(-forward[2])) == pytest.approx(26, abs=8)
+
+
+def damaged(bust, kind):
+    rng = np.random.default_rng(0)
+    if kind == "z up":
+        return mien.Scan(bust[:, [0, 2, 1]] * (1, -1, 1))
+    if kind == "NaN points":
+        return mien.Scan(np.insert(bust, np.arange(0, len(bust), 3), np.nan, axis=0))
+    if kind == "far strays":
+        return mien.Scan(np.vstack([bust, rng.normal(0, 1e4, (200, 3)), [[1e30, 0, -1e30]]]))
+    if kind == "spikes":
+        return mien.Scan(
+            bust + np.outer((rng.random(len(bust)) < 0.01) * rng.normal(0, 30, len(bust)), (0, 0, 1))
+        )
+    if kind == "holes at the eyes":
+        return mien.Scan(bust[np.hypot((abs(bust[:, 0]) - 32) / 14, (bust[:, 1] - 31) / 7) > 1])
+    if kind == "cropped":
+        return mien.Scan(bust[np.linalg.norm(bust, axis=1) < 90])
+    if kind == "room":
+        wall = np.column_stack([rng.uniform(-2000, 2000, (200_000, 2)), np.full(200_000, -700)])
+        return mien.Scan(np.vstack([wall, bust]) / 1000)
+    triangles = Delaunay(bust[:, :2]).simplices
+    triangles = triangles[np.ptp(bust[triangles], axis=1).max(axis=1) < 8]
+    if kind == "reversed winding":
+        return mien.Scan(bust, triangles[:, ::-1])
+    return mien.Scan(bust[triangles].reshape(-1, 3), np.arange(triangles.size).reshape(-1, 3))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "z up",
+        "NaN points",
+        "far strays",
+        "spikes",
+        "holes at the eyes",
+        "cropped",
+        "room",
+        "reversed winding",
+        "seams everywhere",
+    ],
+)
+def test_faults_that_scans_often_have(kind, model, bust, faces):
+    assert model.embed(damaged(bust, kind)).vector @ model.embed(faces["person1"]).vector > 0.93
+
+
+def test_spikes_are_removed_and_small_holes_filled(model, bust, faces):
+    clean = faces["person1"].heights
+    hole = bust[np.hypot(bust[:, 0] - 35, bust[:, 1] + 5) > 3.5]
+    spiked = np.vstack([hole, [[-35, -5, 10], [10, 60, 15]]])
+    difference = abs(model.locate(mien.Scan(spiked)).heights - clean)
+    assert difference[[47, 47, 10], [60, 20, 45]].max() < 1
+
+
+def test_an_arbitrary_scale_is_refused_and_estimated(model, bust, faces):
+    error = refusal(model, mien.Scan(bust / 200))
+    assert error.kind is Refusal.SCALE
+    assert "mm, cm, m, in" in error.reason
+    assert float(error.reason.split("about ")[1].split()[0]) == pytest.approx(200, rel=0.15)
+    assert model.compare(mien.Scan(bust / 200, scale=200), faces["person1"]).match
+
+
+def test_stated_units_override_inference(model, bust):
+    assert refusal(model, mien.Scan(bust, units="cm")).kind is Refusal.SCALE
+
+
+def test_reasons(model, bust, scans):
+    x, y, z = bust.T
+    assert refusal(model, mien.Scan(bust[::14])).kind is Refusal.COARSE
+    assert refusal(model, mien.Scan(bust[(y < 8) | (y > 95) | (z < -80)])).kind is Refusal.HIDDEN
+    assert refusal(model, mien.Scan(bust[x < 5], viewpoint=(-600, 0, 100))).kind is Refusal.TURNED
+    assert refusal(model, mien.Scan(bust[y < -95])).kind is Refusal.NO_FACE
+    assert refusal(model, scans["print"]).kind is Refusal.NO_FACE
+
+
+def test_a_hollow_mask_is_refused(model, bust):
+    assert refusal(model, mien.Scan(bust, viewpoint=(0, 0, -600))).kind in (Refusal.NO_FACE, Refusal.TURNED)
+
+
+def test_two_faces(model, bust, scans, faces):
+    other = faces["person2"].pose.to_local(scans["person2"].points) + np.array([330, 0, -100])
+    assert refusal(model, mien.Scan(np.vstack([bust, other]))).kind is Refusal.SEVERAL
+
+
+def shapes():
+    rng = np.random.default_rng(0)
+    u, v = rng.uniform(-110, 110, (2, 30_000))
+    ball = rng.normal(size=(30_000, 3))
+    yield "sheet", np.column_stack([u, v, 0 * u])
+    yield "rolled sheet", np.column_stack([75 * np.sin(u / 75), v, 75 * np.cos(u / 75)])
+    yield "sheet with a nose", np.column_stack([u, v, 25 * np.exp(-(u**2) / 250 - v**2 / 700) - u**2 / 200])
+    yield "ball", 90 * ball / np.linalg.norm(ball, axis=1, keepdims=True)
+    yield "fog", 70 * ball
+    yield "line", np.outer(u, (1, 2, 3))
+    yield "one point", np.zeros((1, 3))
+    yield "one point, often", np.ones((5000, 3))
+    yield "enormous", ball * 1e37
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("points", [pytest.param(points, id=name) for name, points in shapes()])
+def test_what_is_not_a_face_is_refused(points, model):
+    assert refusal(model, mien.Scan(points)).kind in (Refusal.NO_FACE, Refusal.SCALE)

@@ -1,0 +1,114 @@
+import io
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import mien
+from mien.data import EXAMPLES
+from tests.formats.writers import npy
+
+CAMERA = {"width": 640, "height": 480, "intrinsic_matrix": [580, 0, 0, 0, 580, 0, 319.5, 239.5, 1]}
+
+
+def picture(array, kind="PNG"):
+    Image.fromarray(array).save(buffer := io.BytesIO(), kind)
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def frame(tmp_path):
+    (tmp_path / "intrinsics.json").write_text(json.dumps(CAMERA))
+    return np.asarray(Image.open(EXAMPLES / "person2_camera.png"))
+
+
+def test_unprojection_by_hand():
+    scan = mien.Scan.from_depth(
+        np.array([[0, 2000], [1000, 0]], np.uint16), mien.Intrinsics(2, 2, 100, 50, 0.5, 0.5, 2000)
+    )
+    np.testing.assert_allclose(scan.points, [[5, -10, 1000], [-2.5, 5, 500]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "options"),
+    [
+        ("a.png", picture, {}),
+        ("a.TIFF", lambda f: picture(f, "TIFF"), {}),
+        ("float.tif", lambda f: picture(f.astype("f4") / 1000, "TIFF"), {}),
+        ("metres.npy", lambda f: npy(np.where(f > 0, f / 1000, np.nan)), {}),
+        ("millimetres.npy", lambda f: npy(f.astype("f4")), {}),
+        ("tenths.png", lambda f: picture(f * 10), {"depth_scale": 10_000}),
+        ("tenths.png", lambda f: picture(f * 10), {"scale": 0.1}),
+    ],
+)
+def test_every_depth_file_gives_the_same_points(name, write, options, read, frame, scans):
+    np.testing.assert_allclose(
+        read(name, write(frame), **options).points, scans["person2_camera"].points, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    "camera",
+    [
+        {"width": 1920, "height": 1440, "intrinsic_matrix": [1740, 0, 0, 0, 1740, 0, 959.5, 719.5, 1]},
+        {**CAMERA, "intrinsic_matrix": [[580, 0, 319.5], [0, 580, 239.5], [0, 0, 1]]},
+        {"width": 640, "height": 480, "fx": 580, "fy": 580, "ppx": 319.5, "ppy": 239.5},
+    ],
+    ids=["another resolution", "by rows", "RealSense"],
+)
+def test_intrinsics_of_the_same_name_win_over_the_folders(camera, read, frame, scans, tmp_path):
+    (tmp_path / "intrinsics.json").write_text("not read")
+    (tmp_path / "a.json").write_text(json.dumps(camera), encoding="utf-8-sig")
+    np.testing.assert_allclose(
+        read("a.png", picture(frame)).points, scans["person2_camera"].points, atol=1e-3
+    )
+
+
+def test_a_mirrored_frame(read, frame, model, scans):
+    original, flipped = model.embed(scans["person2_camera"]), picture(frame[:, ::-1].copy())
+    assert model.embed(read("a.png", flipped, mirrored=True)).vector @ original.vector > 0.97
+    assert model.embed(read("a.png", flipped)).vector @ original.vector < 0.97
+
+
+def test_a_wrong_depth_scale_is_named(read, frame, model):
+    with pytest.raises(mien.NoFaceError, match=r"unknown scale.*times life size.*--depth-scale"):
+        model.embed(read("a.png", picture(frame * 10)))
+
+
+def test_an_organised_cloud_keeps_its_viewpoint_only_where_it_is_true(read, frame):
+    rows, columns = np.mgrid[:480, :640]
+    depth = np.where(frame > 0, frame / 1000, np.nan)
+    grid = np.stack([(columns - 319.5) * depth / 580, (rows - 239.5) * depth / 580, depth], axis=-1)
+    assert read("a.npy", npy(grid)).viewpoint.tolist() == [0, 0, 0]
+    assert read("a.npy", npy(grid + np.array([0.2, 0, -0.3]))).viewpoint is None
+
+
+def test_texas_range_images_are_orthographic(read):
+    scan = read("Clean_0001_001_20050913115022_Range.png", picture(np.array([[0, 100], [200, 0]], np.uint8)))
+    np.testing.assert_allclose(scan.points, [[0.32, 0, 32], [0, -0.32, 64]], rtol=1e-6)
+
+
+def test_the_colour_frame_beside_a_depth_frame(read, frame, tmp_path):
+    Image.new("RGB", (1280, 960), (1, 2, 3)).save(tmp_path / "1_color.png")
+    scan = read("1_depth.png", picture(frame))
+    assert scan.photo.colours.tolist() == [[1, 2, 3]] * len(scan.points)
+
+
+@pytest.mark.parametrize(
+    ("image", "camera", "cause"),
+    [
+        (np.zeros((480, 640, 3), np.uint8), CAMERA, "8-bit coloured picture, not depth"),
+        (np.ones((480, 640), np.uint8), CAMERA, "8 bits"),
+        (np.zeros((480, 640), np.uint16), CAMERA, "no valid points"),
+        (np.ones((480, 640), np.uint16), None, "needs its camera's intrinsics"),
+        (np.ones((360, 640), np.uint16), CAMERA, "not the shape of this 640x360"),
+        (np.ones((480, 640), np.uint16), {"width": 640, "height": 480}, "lack 'fx'"),
+        (np.ones((480, 640), np.uint16), {**CAMERA, "depth_scale": 0.001}, "counts per metre.*give 1000"),
+    ],
+)
+def test_what_is_not_usable_depth_says_why(image, camera, cause, read, tmp_path):
+    if camera:
+        (tmp_path / "a.json").write_text(json.dumps(camera))
+    with pytest.raises(mien.ScanError, match=cause):
+        read("a.png", picture(image))
