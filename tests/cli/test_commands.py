@@ -189,3 +189,17 @@ def test_help_loads_nothing_heavy_and_recognition_needs_no_extra(tmp_path):
     result = without(extras, "train", "range-net", ".", "--out", tmp_path / "a.mien")
     assert result.returncode == 2
     assert 'pip install ".[train]"' in result.stderr
+
+
+def test_a_first_run_says_that_it_compiles_and_leaves_nothing_else_behind(tmp_path):
+    """ONNX Runtime's telemetry, if it were on, would keep a device identifier under the home folder."""
+    home = tmp_path / "home"
+    home.mkdir()
+    environment = {"HOME": str(home), "NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    command = [sys.executable, "-m", "mien", "compare", ONE, LAUGHING]
+    first, second = (
+        subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2)
+    )
+    assert (first.returncode, first.stderr.count("compiling"), second.stderr) == (0, 1, "")
+    assert first.stdout == second.stdout
+    assert list(home.iterdir()) == []

@@ -86,3 +86,9 @@ def test_no_scan_matches_one_from_another_folder(model, real_scans):
     assert len({folder for folder, _ in usable}) >= 4
     for (folder, a), (other, b) in itertools.combinations(usable, 2):
         assert folder == other or not model.compare(a, b).match
+
+
+@pytest.mark.parametrize("unit", MM_PER_UNIT)
+def test_a_frame_with_its_room_as_a_bare_cloud(unit, model, real_scans):
+    frame = mien.read_scan(real_scans / "truedepth-mannequin/frame043.png")
+    assert model.compare(mien.Scan(tumbled(frame.points, 0)[0] / MM_PER_UNIT[unit]), frame).match

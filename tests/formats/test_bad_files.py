@@ -73,6 +73,8 @@ def test_a_mislabelled_file(real, suffix, read, mesh):
         ("a.obj", "v 0 0 0\nv 1 zero 0\n", "line 2 .*where a number belongs"),
         ("a.off", "OFF\n3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 1.5\n", "not a whole number"),
         ("a.csv", "1.5;2.5;3.5\n1.5;2.5;3.5\n1.234,5;2.5;3.5\n", r"line 3 \('1.234,5"),
+        ("a.csv", "x,y,z\nabout 1.5,2.5,3.5\n1,2,3\n4,5,6\n", "line 2 .*where a number belongs"),
+        ("a.xyz", "1 2 3\n4 5 6\n7 8 1 002.5\n", "line 3 .*thousands separator"),
         ("a.xyz", "1 2\n3 4\n", "no rows of x, y and z"),
         ("a.txt", "1 2 3\n".encode("utf-16"), "save it as UTF-8"),
         ("a.npy", writers.npy(np.array([{}], object)), "pickled"),

@@ -86,7 +86,7 @@ def test_enrol_identify_refuse_and_remove(page):
     expect(answer).to_contain_text("Not recognised")
     page.get_by_label("Name", exact=True).fill(MARKUP)
     page.keyboard.press("Enter")
-    expect(answer).to_contain_text(f"This is not {MARKUP}")
+    expect(answer).to_contain_text(f"No match for {MARKUP}")
     screenshot(page, "stranger")
     choose(page, "print.png", "Scan again. No face")
     expect(page.get_by_role("button", name="Identify")).to_be_disabled()

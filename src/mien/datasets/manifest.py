@@ -39,6 +39,8 @@ def samples(path: Path) -> list[Sample]:
             raise MienError(
                 f"{path}, line {number}: {file} is listed twice, so it would be compared with itself"
             )
+        if "expression" in row:
+            row["expression"] = row["expression"].lower()
         found[file] = Sample(file, unicodedata.normalize("NFC", row.pop("subject")), row)
     if not found:
         raise MienError(f"{path} lists no scans")

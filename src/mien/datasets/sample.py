@@ -17,7 +17,7 @@ class Sample:
 
     @property
     def neutral(self) -> bool:
-        return self.labels.get("expression", "").lower() in ("neutral", "ne", "n")
+        return self.labels.get("expression", "") in ("neutral", "ne", "n")
 
 
 @dataclass(frozen=True)

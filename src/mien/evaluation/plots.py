@@ -91,6 +91,7 @@ def _cmc(axes: Axes, result: Result, colour: str) -> None:
     ranks = range(1, min(20, len(np.unique(tally.pairs.reference_people))) + 1)
     axes.plot(ranks, [hits(tally, rank)[mated(tally)].mean() for rank in ranks], f"{colour}.-")
     axes.set(xlabel="rank", ylabel="identification rate", xticks=[1, *ranks[4::5]])
+    axes.set_ylim(top=1.002)
 
 
 def _errors(axes: Axes, result: Result, colour: str) -> None:

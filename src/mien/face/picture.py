@@ -50,7 +50,7 @@ def difference_picture(a: Face, b: Face) -> Image.Image:
 def overview(scan: Scan, face: Face | None) -> tuple[Floats, Mask]:
     """The scan as (N, 3) points that face the viewer and fit a bust's 330 mm, and which are on the face.
 
-    It is seen from its sensor, or else facing its face, or else its flattest way. At one size, every
+    It is seen from its sensor, or else facing its face, or else down its z axis unless that is edge on. At one size, every
     scan suits the range image's tolerances.
     """
     points = sample(scan)
@@ -64,9 +64,11 @@ def overview(scan: Scan, face: Face | None) -> tuple[Floats, Mask]:
         axes = face.pose.axes
     else:
         core = points[np.argsort(abs(points - centre).max(axis=1))[: len(points) * 9 // 10 + 1]] - centre
-        directions = np.linalg.eigh(core.T @ core)[1].T
+        spreads, columns = np.linalg.eigh(np.cov(core.T, bias=True))
+        directions = columns.T
         bulge = (core - core.mean(axis=0)) @ directions[0] @ np.square(core).sum(axis=1)
-        axes = axes_from(directions[2], directions[0] * (-1 if bulge > 0 else 1))
+        edge_on = spreads[0] < 0.15 * core[:, 2].var()
+        axes = axes_from(directions[2], directions[0] * (-1 if bulge > 0 else 1)) if edge_on else np.eye(3)
     low, high = np.quantile((points - centre) @ axes.T, [0.01, 0.99], axis=0)
     scale = OVERVIEW_MM / (max((high - low)[:2]) or 1.0)
     view = Pose(axes, (centre + (low + high) / 2 @ axes) * scale)

@@ -9,8 +9,9 @@ from mien.scan import MM_PER_UNIT, Scan
 
 # Radii in mm: the smallest crop of a face, a typical head, head and shoulders, and a large room.
 _SMALLEST, _TYPICAL, _BUST, _LARGEST = 35.0, 160.0, 450.0, 8000.0
-# A scan larger than a bust cannot show a face unless it has about (radius / this)² points.
-_SPARSEST_MM = 8.0
+# Rooms come in metres or millimetres. To be read as one in another unit, which takes time, a scan
+# needs (radius / this)² points.
+_SPARSEST_MM = 16.0
 # The finder sees faces from 0.75 to 1.35 times life size, so these steps leave no gap.
 _TRIAL_RADII_MM = (130.0, 200.0, 300.0, 85.0)
 _TRIAL_DISTANCES_MM = (450.0, 290.0, 700.0)
@@ -27,8 +28,12 @@ def likely_scales(scan: Scan) -> list[float]:
     if scan.mm_per_unit is not None:
         return [scan.mm_per_unit]
     radius = _radius(scan)
-    largest = min(_LARGEST, max(_BUST, _SPARSEST_MM * math.sqrt(len(scan.points))))
-    fitting = [scale for scale in MM_PER_UNIT.values() if _SMALLEST < radius * scale < largest]
+    filled = min(_LARGEST, max(_BUST, _SPARSEST_MM * math.sqrt(len(scan.points))))
+    fitting = [
+        scale
+        for unit, scale in MM_PER_UNIT.items()
+        if _SMALLEST < radius * scale < (_LARGEST if unit in ("mm", "m") else filled)
+    ]
     return sorted(fitting, key=lambda scale: abs(math.log(radius * scale / _TYPICAL)))
 
 

@@ -1,6 +1,5 @@
 """glTF 2 and GLB, with node transforms applied."""
 
-import base64
 import json
 import struct
 from collections.abc import Iterator
@@ -10,11 +9,11 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+import pybase64
 
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
 from mien.formats import photos
-from mien.formats.polygons import indices
 from mien.formats.source import Source, need, read_limited
 from mien.scan import MAX_POINTS, Photo, Scan, check_point_count
 
@@ -32,7 +31,7 @@ class _Document:
 
     def linked(self, uri: str) -> bytes | Path | None:
         if uri.startswith("data:"):
-            return base64.b64decode(uri.partition(",")[2])
+            return pybase64.b64decode(uri.partition(",")[2], validate=True)
         return self.source.beside(unquote(uri))
 
     def view(self, index: int) -> memoryview:
@@ -143,11 +142,14 @@ def _triangles(document: _Document, primitive: dict[str, Any], count: int, first
     mode = primitive.get("mode", _TRIANGLES)
     if mode == _POINTS:
         return np.empty((0, 3), np.int32)
-    corners = document.array(primitive["indices"]).ravel() if "indices" in primitive else np.arange(count)
-    if len(corners) and not 0 <= corners.min() <= corners.max() < count:
+    corners = (
+        document.array(primitive["indices"]).ravel()
+        if "indices" in primitive
+        else np.arange(count, dtype="u4")
+    )
+    if corners.dtype.kind != "u" or (len(corners) and corners.max() >= count):
         raise ScanError(f"a triangle has a vertex index outside the {count:,} points")
-    corners = corners.astype(np.int32) if corners.dtype.kind != "f" else indices(corners)
-    corners += first
+    corners = np.add(corners, first, dtype=np.int32, casting="unsafe")
     if mode == _TRIANGLES:
         return corners.reshape(-1, 3)
     hubs = corners[:-2] if mode == _STRIP else np.full_like(corners[2:], corners[0])

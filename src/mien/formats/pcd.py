@@ -26,14 +26,11 @@ def read(source: Source) -> Scan:
     width, height = int(header["width"][0]), int(header.get("height", ["1"])[0])
     count = int(header["points"][0]) if "points" in header else width * height
     check_point_count(count)
-    layout = zip(
-        header["type"], header["size"], header.get("count", ["1"] * len(header["size"])), strict=True
-    )
-    row = np.dtype([("", f"<{kind}{int(size)}", (int(repeat),)) for kind, size, repeat in layout])
-    if count < 0 or any(
-        row[i].base.kind not in "fiu" or not row[i].itemsize for i in range(len(header["fields"]))
-    ):
+    repeats = [int(repeat) for repeat in header.get("count", ["1"] * len(header["size"]))]
+    if count < 0 or min(repeats) < 1 or not set(header["type"]) <= set("fiu"):
         raise ScanError("its header has an impossible count or type")
+    layout = zip(header["type"], header["size"], repeats, strict=True)
+    row = np.dtype([("", f"<{kind}{int(size)}", (repeat,)) for kind, size, repeat in layout])
     fields = dict(zip(header["fields"], _fields(data, end.end(), end[1].lower(), row, count), strict=True))
     points = np.empty((count, 3), np.float32)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -23,28 +23,13 @@ def read(source: Source) -> Scan:
     text = unix_lines(source.data)
     sample_end = text.find(b"\n", _SAMPLE_BYTES) + 1 or len(text)
     trials = [read_rows(text, 0, sample_end, delimiter=d, decimal=mark) for d, mark in _DIALECTS]
-    best = int(
-        np.argmax(
-            [
-                np.count_nonzero(_numbers_in(rows) >= 3) + np.isfinite(rows.values).mean() if len(rows) else 0
-                for rows in trials
-            ]
-        )
-    )
+    best = int(np.argmax([_fit(rows) for rows in trials]))
     delimiter, decimal = _DIALECTS[best]
     first = _first_point(trials[best])
     rows = read_rows(text, trials[best].places[first], delimiter=delimiter, decimal=decimal)
     names = _header(text[: rows.places[0]], delimiter, int(rows.widths[0]))
     points = rows.columns(_coordinates(trials[best][first:], names))
-    if rows.widths[-1] < rows.widths[:-1].min(initial=rows.widths[0]):
-        raise rows.error(len(rows) - 1, "has too few numbers; the file is cut short")
-    if (
-        delimiter != " "
-        and np.isnan(points[-1, 2])
-        and np.isfinite(points[-1, 0])
-        and not text[-1:].isspace()
-    ):
-        raise rows.error(len(rows) - 1, "has too few numbers; the file is cut short")
+    _check_widths(rows, max(int(rows.widths[0]), len(names)))
     check_last_number(text)
 
     def photo() -> Photo | None:
@@ -54,6 +39,23 @@ def read(source: Source) -> Scan:
         return channels and photos.from_colours(rows.columns([names.index(channel) for channel in channels]))
 
     return Scan(points, photo=photo)
+
+
+def _fit(sample: Rows) -> float:
+    """How many rows a dialect reads as points, and then how much of the rest it reads as numbers."""
+    return (
+        np.count_nonzero(_numbers_in(sample) >= 3) + np.isfinite(sample.values).mean() if len(sample) else 0.0
+    )
+
+
+def _check_widths(rows: Rows, width: int) -> None:
+    overlong = (rows.widths > width) & np.isfinite(rows.values[rows.starts + rows.widths - 1])
+    if overlong.any():
+        raise rows.error(
+            int(overlong.argmax()), "has more numbers than the first row; is there a thousands separator?"
+        )
+    if rows.widths[-1] < rows.widths[:-1].min(initial=rows.widths[0]):
+        raise rows.error(len(rows) - 1, "has too few numbers; the file is cut short")
 
 
 def _numbers_in(rows: Rows) -> np.ndarray:
@@ -71,8 +73,13 @@ def _first_point(sample: Rows) -> int:
     usual_width, usual_words = (
         np.bincount(counts[numbers >= 3]).argmax() for counts in (sample.widths, words)
     )
-    like_most = (sample.widths == usual_width) & (words <= usual_words)
-    first = int(np.argmax((numbers >= 3) & like_most))
+    # A first point with one damaged number is still a point, and an error. Titles seldom hold fractions.
+    fractions = np.add.reduceat(np.nan_to_num(sample.values, neginf=0) % 1 > 0, sample.starts, dtype=int)
+    first = int(
+        np.argmax(
+            (sample.widths == usual_width) & (((numbers >= 3) & (words <= usual_words)) | (fractions >= 2))
+        )
+    )
     # Pandas heads unnamed columns with their numbers.
     cells = sample[first : first + 1].cells()
     labels = cells[1:] if np.isnan(cells[0]) else cells
@@ -101,6 +108,6 @@ def _coordinates(sample: Rows, names: list[str]) -> list[int]:
     width = int(sample.widths[0])
     table = sample.values[sample.starts[sample.widths == width, None] + np.arange(width)]
     columns = np.flatnonzero(np.isfinite(table).any(axis=0)).tolist()
-    if len(columns) > 3 and len(table) > 2 and (np.diff(table[:, columns[0]]) == 1).all():
+    if len(columns) > 3 and len(table) > 2 and (table[1:, columns[0]] == table[:-1, columns[0]] + 1).all():
         del columns[0]
     return columns[:3] if len(columns) >= 3 else [0, 1, 2]

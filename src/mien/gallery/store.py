@@ -143,9 +143,8 @@ class Store:
                     )
                 raise GalleryError(f"the key is not the one that {name} is encrypted with")
             self._cipher = cipher
-        return Rows(
-            connection, cipher, now.revision
-        ), now.soonest_expiry is not None and now.soonest_expiry <= time.time()
+        expired = now.soonest_expiry is not None and now.soonest_expiry <= time.time()
+        return Rows(connection, cipher, now), expired
 
 
 def new_cipher(key: bytes | None) -> Cipher:

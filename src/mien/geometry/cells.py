@@ -74,8 +74,8 @@ def _thin(points: Floats, voxel_mm: float, table: Ints) -> tuple[Floats, Ints, I
         taken[cell] |= voxel
     for i in range(count):
         starts[cell_of[i] + 2] += 1
-    for cell in range(cells):
-        starts[cell + 2] += starts[cell + 1]
+    for c in range(cells):
+        starts[c + 2] += starts[c + 1]
     ordered = np.empty((count, 3), np.float32)
     for i in range(count):
         for k in range(3):

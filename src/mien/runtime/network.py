@@ -1,10 +1,15 @@
 """An ONNX graph with one input and one output."""
 
+import os
 from functools import cached_property
 from typing import Any
 
 from mien.arrays import Floats
 from mien.errors import ModelError
+
+# ONNX Runtime reports usage to Microsoft unless this is set before it loads. Nothing may leave a
+# machine that handles faces.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Network:

@@ -47,7 +47,7 @@ section.querySelector("#person").addEventListener("submit", (event) => {
   if (event.submitter.value === "verify") {
     return answer("Comparing…", async () => {
       const decision = await call("POST", `${subjectPath(subject)}/verify`, upload(files));
-      return [`This is ${decision.match ? "" : "not "}${subject}\n${scoreInWords(decision)}`, decision.match ? "good" : "bad"];
+      return [`${decision.match ? "This is" : "No match for"} ${subject}\n${scoreInWords(decision)}`, decision.match ? "good" : "bad"];
     });
   }
   if (!consent.trim()) {
