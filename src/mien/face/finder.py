@@ -96,9 +96,10 @@ class Finder:
     def face(self, surface: Surface, pose: Pose, fitted: Floats) -> Face:
         points = face_points(surface, pose)
         heights = RANGE_GRID.render(points)
-        vertices = points if surface.scan.triangles is None else surface.vertices(pose, FACE_BOX)
+        meshed = surface.scan.triangles is not None
+        vertices = surface.vertices(pose, FACE_BOX) if meshed else points
         eye = None if surface.viewpoint_mm is None else pose.to_local(surface.viewpoint_mm)
-        quality = measure(heights, fitted, self.shape.spread_mm, vertices, eye)
+        quality = measure(heights, fitted, self.shape.spread_mm, vertices, meshed, eye)
         return Face(points, heights, fitted, pose, surface.mm_per_unit, quality)
 
     def _sightings(self, surface: Surface, thorough: bool) -> Iterator[Sighting]:

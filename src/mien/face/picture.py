@@ -50,8 +50,8 @@ def difference_picture(a: Face, b: Face) -> Image.Image:
 def overview(scan: Scan, face: Face | None) -> tuple[Floats, Mask]:
     """The scan as (N, 3) points that face the viewer and fit a bust's 330 mm, and which are on the face.
 
-    It is seen from its sensor, or else facing its face, or else down its z axis unless that is edge on. At one size, every
-    scan suits the range image's tolerances.
+    It is seen from its sensor, or else facing its face, or else down its z axis unless that is edge on.
+    At one size, every scan suits the range image's tolerances.
     """
     points = sample(scan)
     if face is not None:  # Leave out the room.

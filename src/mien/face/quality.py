@@ -12,7 +12,8 @@ from mien.face.frame import RANGE_GRID
 # Beyond these, too little identity is left for scores to be trusted.
 MOST_TURN_DEG = 65.0
 LEAST_VISIBLE = 0.42
-MOST_SPACING_MM = 5.6
+# Triangles bridge wider gaps than a cloud's holes can be filled across.
+MOST_SPACING_MM, MOST_MESH_SPACING_MM = 5.6, 7.0
 _PROFILE = 0.85
 # Skin lies within this of the fitted shape; hands, hair and cloth stand further off.
 _SKIN_MM = 7.0
@@ -28,6 +29,7 @@ class Quality:
     visible: float
     lopsided: float
     spacing_mm: float
+    meshed: bool
     turn_deg: float | None
 
     @property
@@ -36,10 +38,11 @@ class Quality:
         return self.visible * min(1.0, math.sqrt(2.5 / self.spacing_mm))
 
     def refusal(self) -> NoFaceError | None:
-        if self.spacing_mm > MOST_SPACING_MM:
+        most_mm = MOST_MESH_SPACING_MM if self.meshed else MOST_SPACING_MM
+        if self.spacing_mm > most_mm:
             return NoFaceError(
                 Refusal.COARSE,
-                f"points on the face are {self.spacing_mm:.1f} mm apart, and at most {MOST_SPACING_MM} mm "
+                f"points on the face are {self.spacing_mm:.1f} mm apart, and at most {most_mm:g} mm "
                 "will do; move closer, or export the scan at a higher resolution",
             )
         hidden = self.visible < LEAST_VISIBLE
@@ -60,7 +63,7 @@ class Quality:
 
 
 def measure(
-    heights: Floats, fitted: Floats, spread_mm: Floats, vertices: Floats, eye: Floats | None
+    heights: Floats, fitted: Floats, spread_mm: Floats, vertices: Floats, meshed: bool, eye: Floats | None
 ) -> Quality:
     """From the range image, the shape fitted to it, the measured points and the viewpoint, all canonical."""
     weights = 1 / np.maximum(spread_mm, 1.2)
@@ -70,6 +73,7 @@ def measure(
         visible=(left + right) / float(weights.sum()),
         lopsided=abs(left - right) / (left + right + 1e-9),
         spacing_mm=_spacing_mm(np.isfinite(heights), RANGE_GRID.occupied(vertices), weights > 0),
+        meshed=meshed,
         turn_deg=None if eye is None else math.degrees(math.atan2(math.hypot(eye[0], eye[1]), eye[2])),
     )
 

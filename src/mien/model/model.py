@@ -120,8 +120,11 @@ class Model:
     def fingerprint(self) -> str:
         """Equal for models that make the same templates. Calibration does not change it."""
         digest = hashlib.sha256()
-        for member in self._members().values():
-            digest.update(member)
+        for network in (self.finder.voter, self.finder.judge, self.encoder.network):
+            digest.update(network.graph)
+        # The arrays' values, not their files, whose headers differ between versions of NumPy.
+        for array in (self.finder.shape.layers, self.finder.shape.spread_mm):
+            digest.update(array.astype("<f4").tobytes())
         return digest.hexdigest()[:16]
 
     def decides_as(self, other: "Model") -> bool:
@@ -130,16 +133,14 @@ class Model:
             and self.calibration.model_dump() == other.calibration.model_dump()
         )
 
-    def _members(self) -> dict[str, bytes]:
-        return {**self.finder.members(), "encoder.onnx": self.encoder.network.graph}
-
     def to_bytes(self) -> bytes:
         manifest = {
             "recipe": "range-net",
             "release": self.release,
             "calibration": self.calibration.model_dump(),
         }
-        return archive.pack({**manifest, "history": self.history}, self._members())
+        members = {**self.finder.members(), "encoder.onnx": self.encoder.network.graph}
+        return archive.pack({**manifest, "history": self.history}, members)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(Path(path), mode=0o644) as file:
