@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Ints, Mask
 from mien.errors import ScanError
+from mien.jit import kernel
 
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 # Several times what a whole-body scanner gives, and about 1 GB of working memory.
@@ -53,13 +54,27 @@ class Intrinsics:
         cx, cy = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
         return Intrinsics(width, height, self.fx * across, self.fy * down, cx, cy, self.depth_scale)
 
-    def unproject(self, depth: Floats) -> Floats:
-        """(height, width) depths to (height, width, 3) points: x right, y down, z away."""
-        points = np.empty((*depth.shape, 3), np.float32)
-        np.multiply(depth, (np.arange(self.width, dtype="f4") - self.cx) / self.fx, out=points[..., 0])
-        np.multiply(depth.T, (np.arange(self.height, dtype="f4") - self.cy) / self.fy, out=points[..., 1].T)
-        points[..., 2] = depth
-        return points
+    def unproject(self, depth: Floats, mm_per_count: float = 1.0) -> Floats:
+        """The (height, width) depths that are above 0, row by row, as (N, 3) points: x right, y
+        down, z away."""
+        across, down = (
+            (np.arange(depth.shape[1]) - self.cx) / self.fx,
+            (np.arange(depth.shape[0]) - self.cy) / self.fy,
+        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            frame = np.require(depth, np.float32, ["C", "W", "A"])
+            return _unproject(frame, across.astype("f4"), down.astype("f4"), mm_per_count)
+
+
+@kernel
+def _unproject(depth: Floats, across: Floats, down: Floats, mm_per_count: float) -> Floats:
+    points, count = np.empty((len(down) * len(across) + 1, 3), np.float32), np.uint32(0)
+    for row in range(len(down)):
+        for column in range(len(across)):
+            z = depth[row, column] * np.float32(mm_per_count)
+            points[count, 0], points[count, 1], points[count, 2] = z * across[column], z * down[row], z
+            count += np.uint32(z > 0)
+    return points[:count]
 
 
 class Photo(NamedTuple):
@@ -121,18 +136,10 @@ class Scan:
         check_depth_frame(frame)
         if not isinstance(intrinsics, Intrinsics):
             raise ScanError("give the intrinsics as mien.Intrinsics(width, height, fx, fy, cx, cy)")
-        camera, valid = intrinsics.rescaled(frame.shape[1], frame.shape[0]), frame > 0
-        metres = frame.dtype.kind == "f" and 0 < frame[valid].min(initial=np.inf) < _FARTHEST_M
-        with np.errstate(invalid="ignore", over="ignore"):
-            points = camera.unproject(
-                frame.astype("f4") * np.float32(1000 / (1 if metres else camera.depth_scale))
-            )
-        scan = cls(
-            points.reshape(-1, 3).compress(valid.ravel(), axis=0),
-            units="mm",
-            viewpoint=(0, 0, 0),
-            photo=photo,
-        )
+        camera = intrinsics.rescaled(frame.shape[1], frame.shape[0])
+        metres = frame.dtype.kind == "f" and frame[frame > 0].min(initial=np.inf) < _FARTHEST_M
+        points = camera.unproject(frame, 1000 / (1 if metres else camera.depth_scale))
+        scan = cls(points, units="mm", viewpoint=(0, 0, 0), photo=photo)
         return scan.mirrored() if mirrored else scan
 
     def mirrored(self) -> Self:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from mien.arrays import Floats, Ints
 from mien.evaluation.pairs import Pairs
 from mien.evaluation.rates import REFUSED, Rates, Scores
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 from mien.parallel import in_threads
 from mien.progress import track
 

@@ -11,7 +11,7 @@ from mien.formats import photos
 from mien.formats.polygons import counted_fans, fans, indices
 from mien.formats.source import Source, expect, need
 from mien.formats.text import read_rows
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 from mien.scan import Photo, Scan, check_point_count
 
 _TYPES = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 
 # What a cell that is not a number reads as. An empty cell, "nan", "NA" and "inf" read as NaN.
 WORD = -np.inf

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien.arrays import Floats, Ints
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 from mien.model.scale import Calibration
 from mien.model.template import Template
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Floats, Ints
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 
 # A cell's key packs its three indices into 20 bits each.
 _BITS = 20

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mien.arrays import Floats, Ints, Mask
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 
 # Spikes, and hidden layers that show through, are at most twice this wide.
 _SPECK_MM = 3.5
+_RUN = 16  # Pixels that are interpolated together, in SIMD lanes.
 
 
 @dataclass(frozen=True)
@@ -134,39 +135,62 @@ def _interpolate(top: Floats, sums: Floats, reach: int) -> Floats:
 
     An empty pixel is filled only if its neighbours surround it: holes close, but edges do not grow.
     """
-    size = len(top)
+    size, stride = len(top), len(top) + 2 * reach + _RUN
+    # Each pixel's mean column, row and z, and whether it has any, on a margin of empty pixels.
+    means = np.zeros((4, (size + 2 * reach) * stride), np.float32)
     for row in range(size):
         for column in range(size):
-            share = 1 / sums[row, column, 3] if top[row, column] > -np.inf else 0.0
-            for k in range(4):
-                sums[row, column, k] *= share
-    heights = np.full((size, size), np.nan, np.float32)
-    zero, one, half = np.float32(0), np.float32(1), np.float32(0.5)
+            if top[row, column] > -np.inf:
+                for k in range(4):
+                    means[k, (row + reach) * stride + column + reach] = (
+                        sums[row, column, k] / sums[row, column, 3]
+                    )
+    heights, moments = np.full((size, size), np.nan, np.float32), np.empty((9, _RUN), np.float32)
     for row in range(size):
-        for column in range(size):
-            filled = top[row, column] > -np.inf
+        for first in range(0, size, _RUN):
+            run = waiting = min(_RUN, size - first)
             for radius in range(1, reach + 1):
-                falloff = np.float32(2.5 / (radius * radius))
-                n = su = sv = sz = suu = suv = svv = suz = svz = zero
-                for r in range(max(row - radius, 0), min(row + radius + 1, size)):
-                    for c in range(max(column - radius, 0), min(column + radius + 1, size)):
-                        ur, uc = np.uint32(r), np.uint32(c)  # Unsigned indices need no check for wrapping.
-                        u = sums[ur, uc, 0] - np.float32(column) - half
-                        v = sums[ur, uc, 1] - np.float32(row) - half
-                        z = sums[ur, uc, 2]
-                        w = one + falloff * (u * u + v * v)
-                        w = sums[ur, uc, 3] / (w * w)
-                        n, su, sv, sz = n + w, su + w * u, sv + w * v, sz + w * z
-                        suu, suv, svv = suu + w * u * u, suv + w * u * v, svv + w * v * v
-                        suz, svz = suz + w * u * z, svz + w * v * z
-                if n == 0:
-                    continue
-                u, v, z = su / n, sv / n, sz / n
-                # The small ridge flattens the plane where the neighbours lie on a line.
-                uu, uv, vv = suu / n - u * u + 0.004, suv / n - u * v, svv / n - v * v + 0.004
-                det = uu * vv - uv * uv
-                pull_u, pull_v = (vv * u - uv * v) / det, (uu * v - uv * u) / det
-                if filled or pull_u * u + pull_v * v < 1.0:
-                    heights[row, column] = z - pull_u * (suz / n - u * z) - pull_v * (svz / n - v * z)
+                if not waiting:
                     break
+                _moments(means, stride, reach, row, first, radius, moments)
+                for i in range(run):
+                    if moments[0, i] == 0 or not np.isnan(heights[row, first + i]):
+                        continue
+                    share = 1 / moments[0, i]
+                    u, v, z = moments[1, i] * share, moments[2, i] * share, moments[3, i] * share
+                    # The small ridge flattens the plane where the neighbours lie on a line.
+                    uu, vv = moments[4, i] * share - u * u + 0.004, moments[6, i] * share - v * v + 0.004
+                    uv, uz, vz = (
+                        moments[5, i] * share - u * v,
+                        moments[7, i] * share - u * z,
+                        moments[8, i] * share - v * z,
+                    )
+                    det = uu * vv - uv * uv
+                    pull_u, pull_v = (vv * u - uv * v) / det, (uu * v - uv * u) / det
+                    if top[row, first + i] > -np.inf or pull_u * u + pull_v * v < 1.0:
+                        heights[row, first + i] = z - pull_u * uz - pull_v * vz
+                        waiting -= 1
     return heights
+
+
+@kernel
+def _moments(means: Floats, stride: int, margin: int, row: int, first: int, radius: int, out: Floats) -> None:
+    """For a run of pixels at once, the weighted sums of 1, u, v, z, uu, uv, vv, uz and vz over the
+    neighbours within `radius`, where u and v are their offsets in pixels."""
+    falloff, one = np.float32(2.5 / (radius * radius)), np.float32(1)
+    centre_u, centre_v, flat = np.float32(first + 0.5), np.float32(row + 0.5), out.reshape(-1)
+    flat[:] = 0
+    for r in range(row - radius, row + radius + 1):
+        for c in range(first - radius, first + radius + 1):
+            start = np.uint64((r + margin) * stride + c + margin)
+            for i in range(out.shape[1]):
+                at = start + np.uint64(i)
+                u, v, z = (
+                    means[0, at] - centre_u - np.float32(np.int32(i)),
+                    means[1, at] - centre_v,
+                    means[2, at],
+                )
+                w = one + falloff * (u * u + v * v)
+                w = means[3, at] / (w * w)
+                for k, term in enumerate((one, u, v, z, u * u, u * v, v * v, u * z, v * z)):
+                    flat[k * _RUN + i] += w * term

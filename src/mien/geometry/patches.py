@@ -7,7 +7,7 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.geometry.cells import neighbours, thin
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 
 VOXEL_MM = 8.0  # Still shows a nose, and gives a face about twenty patches.
 PATCH_SIZE = 12

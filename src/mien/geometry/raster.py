@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien.arrays import Floats, Ints, Mask
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 from mien.scan import Intrinsics
 
 # Triangles that come nearer to the lens than this are left out rather than clipped.

@@ -6,9 +6,9 @@ import numpy as np
 
 from mien.arrays import Floats
 from mien.geometry.heights import Grid
-from mien.geometry.jit import kernel
 from mien.geometry.pose import Pose, rotation
 from mien.geometry.sampling import EVERYWHERE, crop
+from mien.jit import kernel
 
 # How many standard deviations off a point may be and still count, step by step. Starting wide
 # reaches a rough guess; ending narrow ignores hands, hair and glasses.

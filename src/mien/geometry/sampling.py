@@ -3,8 +3,8 @@
 import numpy as np
 
 from mien.arrays import Floats, Ints
-from mien.geometry.jit import kernel
 from mien.geometry.pose import Pose
+from mien.jit import kernel
 
 # A box is (2, 3): its lowest corner and its highest.
 EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3], np.float32)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveFloat
 
 from mien.arrays import Floats
 from mien.errors import MienError
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 
 DEFAULT_FMR = 1e-4
 DEFAULT_FPIR = 1e-3

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien.arrays import Floats
-from mien.geometry.jit import kernel
+from mien.jit import kernel
 
 _KNOTS = 128  # The field repeats after this many knots, which is more than a head spans.
 

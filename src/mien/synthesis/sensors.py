@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mien.arrays import Floats
-from mien.geometry.jit import kernel
 from mien.geometry.pose import IDENTITY, Pose, turned
 from mien.geometry.raster import grid_triangles, rasterise
+from mien.jit import kernel
 from mien.scan import Intrinsics, Scan
 from mien.synthesis.meshes import Mesh, join
 from mien.synthesis.noise import smooth_noise
@@ -97,7 +97,7 @@ class Scanner:
             turn = turned(yaw_deg, rng.normal(0, 5))
             stand = Pose(_FACING @ turn, turn[2] * (_SCANNER_DISTANCE_MM + 60) - (0, 0, 60))
             depth = self.flaws.apply(_look(scene, stand, camera), focal, rng)
-            points = stand.to_world(camera.unproject(depth)[depth > 0]).astype(np.float32)
+            points = stand.to_world(camera.unproject(depth)).astype(np.float32)
             views.append(Mesh(points, grid_triangles(depth > 0) if self.meshed else np.empty((0, 3), "i4")))
         return Capture(Scan(*join(views)), IDENTITY, (depth, camera) if len(views) == 1 else None)
 

@@ -86,7 +86,8 @@ def write_capture(path: Path, capture: Capture) -> None:
             path.with_suffix(".json").write_bytes(intrinsics.write(camera))
             path.write_bytes(image.write(depth))
             return
-        grid = np.where(depth[..., None] > 0, camera.unproject(depth) * (1, -1, -1), np.nan)
+        grid = np.full((*depth.shape, 3), np.nan)
+        grid[depth > 0] = camera.unproject(depth) * (1, -1, -1)
         path.write_bytes(
             bosphorus.write(grid, f"{path.stem}.png") if path.suffix == ".bnt" else frgc.write(grid)
         )
