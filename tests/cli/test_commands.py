@@ -89,6 +89,7 @@ def test_a_person_s_whole_life_in_a_gallery(env, tmp_path):
     assert "already enrolled as 'ada'" in run("enroll", "eve", ONE, env=env).stderr
     (shown,) = run("gallery", "show", "ada", "--json", env=env).lines
     assert (shown["consent"], shown["expires"]) == ("form 1", "2999-01-01T00:00:00+00:00")
+    assert run("gallery", "show", "--json", env=env).lines == [shown]
     assert run("gallery", "export", tmp_path / "backup.db", env=env).exit_code == 0
     assert run("gallery", "remove", "ada", "--json", env=env).lines == [shown]
     assert run("gallery", "list", "--json", env=env).lines == []

@@ -33,20 +33,24 @@ def list_people(open_gallery: Opener, as_json: Json = False) -> None:
 
 
 @uses_gallery
-def show_person(name: str, open_gallery: Opener, as_json: Json = False) -> None:
-    """Show what is held about one person.
+def show_people(
+    open_gallery: Opener,
+    name: Annotated[str | None, Argument(metavar="[NAME]")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show what is held about one person, or about everyone.
 
     Example: mien gallery show ada --gallery people.db
     """
     from mien.answers import fields
 
     with open_gallery() as gallery:
-        line = fields(gallery.subject(name))
-    show(
-        as_json,
-        line,
-        "\n".join(f"{field}: {'none' if value is None else value}" for field, value in line.items()),
-    )
+        for line in map(fields, gallery.subjects() if name is None else [gallery.subject(name)]):
+            show(
+                as_json,
+                line,
+                "".join(f"{field}: {'none' if value is None else value}\n" for field, value in line.items()),
+            )
 
 
 @uses_gallery
@@ -184,7 +188,7 @@ def rekey(
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "list": list_people,
-    "show": show_person,
+    "show": show_people,
     "remove": remove,
     "export": export,
     "import": import_people,
