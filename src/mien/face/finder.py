@@ -13,7 +13,7 @@ from mien.face import judge
 from mien.face.face import Face
 from mien.face.frame import FACE_BOX, RANGE_GRID, align, face_points, surroundings
 from mien.face.quality import measure
-from mien.face.surface import Surface
+from mien.face.surface import Surface, sparser
 from mien.face.units import likely_scales, trial_scales
 from mien.face.votes import guesses
 from mien.geometry.pose import IDENTITY, Pose
@@ -119,10 +119,8 @@ class Finder:
 
     def _why_none(self, scan: Scan, tried: list[float]) -> NoFaceError:
         units = ", ".join(MM_PER_UNIT)
-        sparse = (
-            scan if scan.viewpoint is not None else Surface(scan, 1.0).sparser(_POINTS_AT_A_TRIAL_SCALE).scan
-        )
-        for scale in trial_scales(scan):
+        sparse = scan if scan.viewpoint is not None else sparser(scan, _POINTS_AT_A_TRIAL_SCALE)
+        for scale in trial_scales(scan, tried):
             for sighting in self._sightings(Surface(sparse, scale), thorough=False):
                 guess = scale / sighting.size
                 if any(_SIZES[0] < other / guess < _SIZES[1] for other in tried):

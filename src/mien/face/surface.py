@@ -31,19 +31,6 @@ class Surface:
         filling = fill_triangles(self.vertices(pose, EVERYWHERE), self.scan.triangles, bounds, spacing_mm)
         return np.concatenate([vertices, filling])
 
-    def sparser(self, count: int) -> "Surface":
-        """At least `count` of a cloud's points. An odd stride does not line up with a frame's columns."""
-        stride = (len(self.scan.points) // count - 1) | 1
-        if stride <= 1 or self.scan.triangles is not None:
-            return self
-        return Surface(
-            Scan(
-                self.scan.points.take(np.arange(0, len(self.scan.points), stride), axis=0),
-                viewpoint=self.scan.viewpoint,
-            ),
-            self.mm_per_unit,
-        )
-
     @property
     def centre_mm(self) -> Floats:
         return middle(sample(self.scan)) * self.mm_per_unit
@@ -51,3 +38,11 @@ class Surface:
     @property
     def viewpoint_mm(self) -> Floats | None:
         return None if self.scan.viewpoint is None else self.scan.viewpoint.astype(float) * self.mm_per_unit
+
+
+def sparser(scan: Scan, count: int) -> Scan:
+    """At least `count` of a cloud's points. An odd stride does not line up with a frame's columns."""
+    stride = (len(scan.points) // count - 1) | 1
+    if stride <= 1 or scan.triangles is not None:
+        return scan
+    return Scan(scan.points.take(np.arange(0, len(scan.points), stride), axis=0), viewpoint=scan.viewpoint)

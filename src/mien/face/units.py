@@ -37,14 +37,14 @@ def likely_scales(scan: Scan) -> list[float]:
     return sorted(fitting, key=lambda scale: abs(math.log(radius * scale / _TYPICAL)))
 
 
-def trial_scales(scan: Scan) -> list[float]:
-    """Arbitrary scales at which to look for a face, only to explain why none was found at a likely one."""
+def trial_scales(scan: Scan, tried: list[float]) -> list[float]:
+    """Arbitrary scales at which to look for a face, only to explain why none was found at those `tried`."""
     if scan.viewpoint is not None and scan.mm_per_unit is not None:
         nearest = float(np.quantile(np.linalg.norm(sample(scan) - scan.viewpoint, axis=1), 0.05))
         if not nearest or _SENSOR_DISTANCES_MM[0] < nearest * scan.mm_per_unit < _SENSOR_DISTANCES_MM[1]:
             return []
         return [distance / nearest for distance in _TRIAL_DISTANCES_MM]
-    radius, tried = _radius(scan), likely_scales(scan)
+    radius = _radius(scan)
     scales = [trial / radius for trial in _TRIAL_RADII_MM] if radius else []
     return [scale for scale in scales if all(abs(math.log(scale / other)) > 0.1 for other in tried)]
 

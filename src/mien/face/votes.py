@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Floats
-from mien.face.surface import Surface
+from mien.face.surface import Surface, sparser
 from mien.geometry.patches import VOXEL_MM, Patches, curved_patches
 from mien.geometry.pose import Pose, axes_from
 from mien.geometry.sampling import box
@@ -41,7 +41,8 @@ def patches_of(surface: Surface) -> list[Iterator[Patches]]:
     if viewpoint is None:
         centre, bounds = surface.centre_mm, _SCAN_RANGE
     else:
-        centre, bounds, surface = viewpoint, _SENSOR_RANGE, surface.sparser(_POINTS_OF_A_FRAME)
+        centre, bounds = viewpoint, _SENSOR_RANGE
+        surface = Surface(sparser(surface.scan, _POINTS_OF_A_FRAME), surface.mm_per_unit)
     points = surface.points(Pose(np.eye(3), centre), bounds, 0.8 * VOXEL_MM)
 
     def placed(half: Iterator[Patches]) -> Iterator[Patches]:

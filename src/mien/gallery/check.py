@@ -17,8 +17,8 @@ def problems(store: Store) -> list[str]:
     with store.snapshot() as rows:
         ids = rows.ids()
         try:
-            blocks = dict(rows.blocks())
-            if store.index(rows).people != len(ids) and store.index(rows).revision == rows.state.revision:
+            blocks, loaded = dict(rows.blocks()), store.index(rows)
+            if loaded.people != len(ids) and loaded.revision == rows.state.revision:
                 found.append("the index does not hold the same number of people as the gallery")
         except MienError as error:
             return [*found, str(error)]
