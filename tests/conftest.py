@@ -22,7 +22,7 @@ settings.load_profile("quick")
 DATA = Path(os.environ.get("MIEN_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
-def _outside(name):
+def outside(name):
     if not (DATA / name).exists():
         pytest.skip(f"{name} is not in MIEN_TEST_DATA")
     return DATA / name
@@ -39,12 +39,12 @@ def clean_environment(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_scans():
-    return _outside("real-scans")
+    return outside("real-scans")
 
 
 @pytest.fixture(scope="session")
 def facekit():
-    return _outside("ict-facekit/ict_facekit.npz")
+    return outside("ict-facekit/ict_facekit.npz")
 
 
 @pytest.fixture(scope="session")

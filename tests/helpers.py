@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -66,3 +68,26 @@ def other_model(release=0):
         if tensor.name in ("vector.1.weight", "vector.1.bias"):
             tensor.CopyFrom(onnx.numpy_helper.from_array(-onnx.numpy_helper.to_array(tensor), tensor.name))
     return replace(model, encoder=RangeEncoder(Network(graph.SerializeToString())), release=release)
+
+
+def without(modules, *arguments):
+    """A command in a new process in which these modules cannot be imported."""
+    code = f"import sys; sys.modules.update(dict.fromkeys({modules!r})); from mien.cli import main; main()"
+    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+
+
+def settings(**values):
+    """--set options, with __ for each dot."""
+    return [
+        part for name, value in values.items() for part in ("--set", f"{name.replace('__', '.')}={value}")
+    ]
+
+
+def evaluated(dataset, model, split="all"):
+    """The metrics of a model file. One named "default" is the packaged model."""
+    chosen, out = model.name if model.name == "default" else model, model.with_name(f"{model.stem}-report")
+    result = run(
+        "evaluate", dataset, "--split", split, "--model", chosen, "--out", out, "--no-faces", "--json"
+    )
+    assert result.exit_code == 0, result.stderr
+    return result.lines[0]

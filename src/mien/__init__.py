@@ -18,9 +18,11 @@ from mien.errors import (
 if TYPE_CHECKING:
     from mien.face.face import Face
     from mien.formats import read_scan
+    from mien.formats.photos import read_photo
     from mien.gallery.gallery import Gallery
     from mien.gallery.records import Event, Subject
     from mien.gallery.search import Candidate, Identification
+    from mien.geometry.subsampling import random_sample, stratified_sample, systematic_sample
     from mien.model.model import Decision, Model, load_model
     from mien.model.template import Template
     from mien.scan import Intrinsics, Scan
@@ -39,7 +41,11 @@ _HOMES = {
     "Subject": "mien.gallery.records",
     "Template": "mien.model.template",
     "load_model": "mien.model.model",
+    "random_sample": "mien.geometry.subsampling",
+    "read_photo": "mien.formats.photos",
     "read_scan": "mien.formats",
+    "stratified_sample": "mien.geometry.subsampling",
+    "systematic_sample": "mien.geometry.subsampling",
 }
 
 __all__ = [
@@ -64,7 +70,11 @@ __all__ = [
     "Template",
     "UnknownSubjectError",
     "load_model",
+    "random_sample",
+    "read_photo",
     "read_scan",
+    "stratified_sample",
+    "systematic_sample",
 ]
 
 

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from mien.errors import MienError
+
 
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
@@ -15,6 +17,18 @@ def drafting(path: Path) -> Iterator[Path]:
         draft = Path(folder) / path.name
         yield draft
         draft.replace(path)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Where to write the files of a folder that appears at `path`, or fills it, when the block ends well."""
+    if path.exists() and any(path.iterdir()):
+        raise MienError(f"{path} is not empty; give a new folder")
+    path.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path, prefix=".mien-") as folder:
+        yield Path(folder)
+        for made in Path(folder).iterdir():
+            made.rename(path / made.name)
 
 
 @contextmanager

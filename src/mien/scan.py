@@ -79,10 +79,12 @@ def _unproject(depth: Floats, across: Floats, down: Floats, mm_per_count: float)
 
 class Photo(NamedTuple):
     """`image` is (rows, columns, 3), and `colours` (N, 3) has a row per point of the scan. Both are
-    8-bit RGB, and a file may give only one of them."""
+    8-bit RGB, and a file may give only one of them. `places` (N, 2) is where each point lies on the
+    image, from 0 to 1, rightward and downward."""
 
     image: Ints | None
-    colours: Ints | None
+    colours: Ints | None = None
+    places: Floats | None = None
 
 
 class Scan:
@@ -155,7 +157,8 @@ class Scan:
         try:
             photo = self._load_photo() if self._load_photo else None
             if photo is not None and photo.colours is not None and self._kept is not None:
-                photo = Photo(photo.image, photo.colours[self._kept])
+                places = None if photo.places is None else photo.places[self._kept]
+                photo = Photo(photo.image, photo.colours[self._kept], places)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ScanError(f"the scan's colours or texture are damaged ({error!r})") from error
         return photo

@@ -9,7 +9,7 @@ from PIL import Image
 import mien
 from mien.cli import app
 from mien.data import EXAMPLES
-from tests.helpers import PROBES, example_dataset, other_model, run
+from tests.helpers import PROBES, example_dataset, other_model, run, without
 
 ONE, LAUGHING, STRANGER, PRINT = (
     EXAMPLES / name for name in ("person1.ply", "person1_laughing.ply", "stranger.ply", "print.png")
@@ -170,17 +170,12 @@ def test_an_internal_failure_is_not_a_verdict(monkeypatch):
 
 def test_every_command_has_an_example():
     top = typer.main.get_command(app).commands
+    groups = ("gallery", "study")
     for command in [
-        *([name] for name in top if name != "gallery"),
-        *(["gallery", name] for name in top["gallery"].commands),
+        *([name] for name in top if name not in groups),
+        *([group, name] for group in groups for name in top[group].commands),
     ]:
         assert f"Example: mien {' '.join(command)}" in run(*command, "--help").stdout
-
-
-def without(modules, *arguments):
-    """A command in a new process in which these modules cannot be imported."""
-    code = f"import sys; sys.modules.update(dict.fromkeys({modules!r})); from mien.cli import main; main()"
-    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
 
 
 def test_help_loads_nothing_heavy_and_recognition_needs_no_extra(tmp_path):

@@ -4,16 +4,8 @@ import torch
 
 import mien
 from mien.training.export import load_weights
-from mien.training.loop import Schedule, fit
-from mien.training.networks import RangeNet
-from mien.training.workshop import Workshop
-from tests.helpers import run
-
-
-def settings(**values):
-    return [
-        part for name, value in values.items() for part in ("--set", f"{name.replace('__', '.')}={value}")
-    ]
+from mien.training.range_net.networks import RangeNet
+from tests.helpers import evaluated, run, settings
 
 
 @pytest.fixture(scope="module")
@@ -21,21 +13,6 @@ def dataset(facekit, tmp_path_factory):
     folder = tmp_path_factory.mktemp("training") / "scans"
     run("synth", facekit, "--out", folder, "--people", 40, "--scans", 3)
     return folder
-
-
-def evaluated(dataset, model, split):
-    return run(
-        "evaluate",
-        dataset,
-        "--split",
-        split,
-        "--model",
-        model,
-        "--out",
-        model.with_suffix(""),
-        "--no-faces",
-        "--json",
-    ).lines[0]
 
 
 def test_training_on_a_dataset_beats_the_untrained_network_on_unseen_people(dataset, tmp_path):
@@ -102,30 +79,6 @@ def test_the_packaged_graph_agrees_with_torch(model, faces):
     np.testing.assert_allclose(
         model.encoder.network(heights), network(torch.from_numpy(heights)).detach(), atol=1e-4
     )
-
-
-def test_a_resumed_run_repeats_an_unbroken_one(tmp_path, monkeypatch):
-    monkeypatch.setattr("mien.training.loop._CHECKPOINT_EVERY_S", -1)
-
-    def train(folder, stop_after=None):
-        torch.manual_seed(0)
-        line, calls = torch.nn.Linear(1, 1), []
-
-        def loss(rng):
-            calls.append(None)
-            if len(calls) == stop_after:
-                raise KeyboardInterrupt
-            x = torch.tensor(rng.normal(size=(8, 1)), dtype=torch.float32, device=line.weight.device)
-            return (line(x) - 3 * x).square().mean()
-
-        fit("line", line, loss, Schedule(100, 0.2, 0.0, 0), Workshop(tmp_path / folder))
-        return line.weight.item(), len(calls)
-
-    slope, _ = train("unbroken")
-    with pytest.raises(KeyboardInterrupt):
-        train("broken", stop_after=41)
-    assert train("broken") == (slope, 60)
-    assert slope == pytest.approx(3, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from mien.cli import demo, gallery, people, research, scans, serve
+from mien.cli import demo, gallery, people, research, scans, serve, study, training
 from mien.cli.output import INTERNAL_FAILURE, complain, status_of
 from mien.errors import MienError
 
@@ -53,16 +53,21 @@ for command in (
     people.identify,
     serve.serve,
     research.evaluate,
-    research.calibrate,
-    research.train,
+    training.calibrate,
+    training.train,
+    training.fuse,
     research.synth,
+    research.augment,
 ):
     app.command()(command)
 
-_upkeep = _group("List, remove, back up and look after enrolled people.")
-for name, upkeep in gallery.COMMANDS.items():
-    _upkeep.command(name)(upkeep)
-app.add_typer(_upkeep, name="gallery")
+for name, summary, members in (
+    ("gallery", "List, remove, back up and look after enrolled people.", gallery.COMMANDS),
+    ("study", "Run a whole experiment, and write its tables.", study.COMMANDS),
+):
+    app.add_typer(group := _group(summary), name=name)
+    for member, action in members.items():
+        group.command(member)(action)
 
 
 def main() -> None:

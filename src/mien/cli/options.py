@@ -29,6 +29,14 @@ Split = Annotated[
         help="A part of the dataset: all, train or test (by person), spring2003-leaks or within-person-leaks."
     ),
 ]
+Cache = Annotated[
+    Path | None,
+    Option(envvar="MIEN_CACHE", help="Where templates are kept between runs. ~/.cache/mien by default."),
+]
+NoCache = Annotated[bool, Option("--no-cache", help="Keep no templates.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="One setting, such as encoder.steps=500.")
+]
 Location = Annotated[
     str, Option("--gallery", envvar="MIEN_GALLERY", help="The gallery's file, or a postgresql:// URL.")
 ]

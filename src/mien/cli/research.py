@@ -1,23 +1,16 @@
-"""Commands on datasets and models: evaluate, calibrate, train and synth."""
+"""Commands on datasets: evaluate, synth and augment."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from mien.cli.options import Json, ModelPath, Seed, Split, reads_scans
+from mien.cli.options import Cache, Json, NoCache, Seed, Split, reads_scans
 from mien.cli.output import complain, count, show
 from mien.errors import MienError, missing_extra
 
 if TYPE_CHECKING:
     from mien.formats.source import ReadOptions
-
-Cache = Annotated[
-    Path | None,
-    Option(envvar="MIEN_CACHE", help="Where templates are kept between runs. ~/.cache/mien by default."),
-]
-NoCache = Annotated[bool, Option("--no-cache", help="Keep no templates.")]
-OutModel = Annotated[Path, Option("--out", metavar="MODEL", help="The .mien file to write.")]
 
 
 @reads_scans
@@ -78,112 +71,21 @@ def evaluate(
         show(as_json, metrics, text)
 
 
-@reads_scans
-def calibrate(
-    dataset: Path,
-    reading: "ReadOptions",
-    out: OutModel,
-    model: ModelPath = None,
-    split: Split = "all",
-    seed: Seed = 0,
-    cache: Cache = None,
-    no_cache: NoCache = False,
-    as_json: Json = False,
-) -> None:
-    """Fit the score scale to your own people and sensor.
-
-    Example: mien calibrate scans/ --out site.mien
-    """
-    from mien.datasets import open_dataset, splits
-    from mien.evaluation.cache import default_folder
-    from mien.evaluation.site import calibrate_to_site
-    from mien.model.model import load_model
-
-    opened = splits.split(open_dataset(dataset), split, seed)
-    calibrated, line = calibrate_to_site(
-        load_model(model), opened, reading, None if no_cache else cache or default_folder()
-    )
-    calibrated.save(out)
-    change = line["shift_at_default"]
-    effect = (
-        "unchanged"
-        if abs(change) < 0.005
-        else f"{abs(change):.2f} points {'stricter' if change < 0 else 'looser'}"
-    )
-    evidence = (
-        "enough to replace the model's scale"
-        if line["replaced"]
-        else "too few to loosen the model's scale, so it can only tighten"
-    )
-    text = (
-        f"{line['people']:,} people ({count(line['scans'], 'scan')}, {line['refused']:,} refused) measure "
-        "false match rates "
-        f"down to {line['supported_fmr']:.2g}: {evidence}.\nThe default threshold is {effect}. Wrote {out}"
-    )
-    show(as_json, {**line, "model": str(out)}, text)
-
-
-@reads_scans
-def train(
-    recipe: Annotated[str, Argument(help="range-net")],
-    dataset: Annotated[Path, Argument(help="A dataset, or the ICT-FaceKit model to generate people from.")],
-    reading: "ReadOptions",
-    out: OutModel,
-    start: Annotated[
-        str | None, Option("--from", metavar="MODEL", help="Fine-tune this .mien file, or 'default'.")
-    ] = None,
-    max_minutes: Annotated[
-        float | None, Option(min=0, help="Fit the run into about this time. 0 writes the untrained network.")
-    ] = None,
-    finder: Annotated[
-        bool, Option("--finder", help="Train the face finder too. Needs the ICT-FaceKit model.")
-    ] = False,
-    config: Annotated[Path | None, Option(help="Settings, as TOML.")] = None,
-    overrides: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="One setting, such as encoder.steps=500."),
-    ] = None,
-    split: Split = "all",
-    seed: Seed = 0,
-    as_json: Json = False,
-) -> None:
-    """Train a model. Stopped, the same command carries on from its checkpoint.
-
-    Example: mien train range-net scans/ --from default --out site.mien --max-minutes 10
-    """
-    if recipe != "range-net":
-        raise MienError(f"unknown recipe {recipe!r}; the recipes are: range-net")
-    with missing_extra("train"):
-        from mien.training.config import read_config
-        from mien.training.run import Run, train_model
-
-    settings = read_config(config, [*([f"seed={seed}"] if seed else []), *(overrides or [])])
-    model = train_model(Run(dataset, split, reading, settings, start, finder), out, max_minutes)
-    line = {
-        "model": str(out),
-        "fingerprint": model.fingerprint,
-        **{k: model.history[k] for k in ("trained_on", "calibrated_on", "steps")},
-    }
-    show(
-        as_json,
-        line,
-        f"wrote {out}: {line['steps']:,} steps on {line['trained_on']}; calibrated on "
-        f"{line['calibrated_on']}",
-    )
-
-
 def synth(
     facekit: Annotated[Path, Argument(help="ICT-FaceKit's FaceXModel folder, or an .npz file of it.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the scans.")],
     people: Annotated[
         int | None, Option(min=1, help="20 by default, or as many as the database has.")
     ] = None,
-    scans: Annotated[int, Option(min=1, help="Scans per person. The first is neutral and frontal.")] = 4,
+    scans: Annotated[
+        int | None, Option(min=1, help="Per person: 4, or all that the database has. The first is neutral.")
+    ] = None,
     sensor: Annotated[str, Option(help="scanner (PLY), camera (depth PNG) or both, in turn.")] = "scanner",
     any_pose: Annotated[
         bool, Option("--any-pose", help="Turn and move each scanner scan at random.")
     ] = False,
     layout: Annotated[str, Option(help="folders, bu3dfe, bosphorus or frgc.")] = "folders",
+    photos: Annotated[bool, Option(help="Render a registered photo for each scan.")] = True,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -198,14 +100,48 @@ def synth(
 
     if layout not in PEOPLE or sensor not in SENSORS:
         raise MienError(f"the layouts are {', '.join(PEOPLE)}, and the sensors {', '.join(SENSORS)}")
-    plan, people = Plan(layout, scans, sensor, any_pose), people or PEOPLE[layout]
-    if layout != "folders" and plan != Plan(layout):
-        raise MienError(
-            f"the {layout} layout fixes its own scans, so it takes no --scans, --sensor or --any-pose"
-        )
+    plan, people = Plan(layout, scans, sensor, any_pose, photos), people or PEOPLE[layout]
+    if layout != "folders" and plan != Plan(layout, scans, photos=photos):
+        raise MienError(f"the {layout} layout has its own scanner, so it takes no --sensor or --any-pose")
     written = write_dataset(Population(load_morphable(facekit)), out, people, plan, seed)
     show(
         as_json,
         {"out": str(out), "people": people, "scans": written},
         f"wrote {count(written, 'scan')} of {people:,} people to {out}",
+    )
+
+
+@reads_scans
+def augment(
+    sources: Annotated[list[Path], Argument(metavar="SCAN...|DATASET")],
+    reading: "ReadOptions",
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the sub-samples.")],
+    method: Annotated[str, Option(help="random, systematic or stratified.")] = "stratified",
+    copies: Annotated[int, Option(min=1, max=10_000, help="How many sub-samples to make of each.")] = 3,
+    per: Annotated[str, Option(help="scan, or person: from their scans in turn.")] = "scan",
+    share: Annotated[float, Option(show_default="a third", help="The share of the points to keep.")] = 1 / 3,
+    points: Annotated[int | None, Option(min=1, help="Keep this many points, in place of a share.")] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write sub-samples of scans, or of a dataset, as PLY files.
+
+    Example: mien augment scans/ --out more/ --method systematic --copies 21 --per person
+    """
+    from mien.datasets import open_dataset
+    from mien.datasets.augmenting import Subsampling, write_subsamples
+    from mien.datasets.manifest import is_manifest
+    from mien.datasets.sample import Dataset, Sample
+
+    plan = Subsampling(method.lower(), copies, per, share, points, seed)
+    if len(sources) == 1 and (sources[0].is_dir() or is_manifest(sources[0])):
+        dataset = open_dataset(sources[0])
+    else:
+        dataset = Dataset(sources[0].parent, "scans", [Sample(path, "") for path in sources])
+    written = write_subsamples(dataset, plan, reading, out)
+    line = {"out": str(out), "method": plan.method, "scans": len(dataset.samples), "subsamples": written}
+    show(
+        as_json,
+        line,
+        f"wrote {count(written, 'sub-sample')} of {count(len(dataset.samples), 'scan')} to {out}",
     )

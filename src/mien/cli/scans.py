@@ -77,7 +77,7 @@ def compare(
     from mien.model.model import load_model
 
     loaded = load_model(model)
-    outcomes = list(embed_files(loaded, (a, b), reading))
+    outcomes = list(embed_files(loaded, (a, b), reading, need_face=False))
     failed = sorted((o for o in outcomes if o.error), key=lambda outcome: status_of(outcome.error))
 
     def decide() -> "Decision":

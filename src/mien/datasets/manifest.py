@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mien.datasets.sample import Sample
 from mien.errors import MienError
+from mien.spreadsheets import csv_line
 
 NAME = "manifest.csv"
 _REQUIRED = ("path", "subject")
@@ -45,6 +46,23 @@ def samples(path: Path) -> list[Sample]:
     if not found:
         raise MienError(f"{path} lists no scans")
     return list(found.values())
+
+
+def is_manifest(path: Path) -> bool:
+    """Whether a table begins as a manifest does, and so is not a scan."""
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return bool(_table(file.read(4096))[1])
+
+
+def write(path: Path, listed: list[Sample]) -> None:
+    """Their paths are relative to the manifest."""
+    labels = list(dict.fromkeys(name for sample in listed for name in sample.labels))
+    rows = [(s.path.as_posix(), s.subject, *(s.labels.get(name, "") for name in labels)) for s in listed]
+    path.write_bytes(
+        "".join(f"{csv_line(*row)}\r\n" for row in [(*_REQUIRED, *labels), *rows]).encode(errors="replace")
+    )
 
 
 def _table(text: str) -> tuple[list[tuple[int, list[str]]], list[str]]:

@@ -38,9 +38,10 @@ def run_bench(
     outputs: Outputs,
 ) -> list[dict[str, Any]]:
     """Each model's metrics. With several models, each one's files go in a folder of its own."""
-    dataset = splits.split(open_dataset(path), split, seed)
-    trial, out = arrange(dataset, protocol, seed), outputs.folder
     loaded = [(file.stem, load_model(file)) for file in models or [Path("default")]]
+    photos = all(model.encoder.takes_plain_photos for _, model in loaded)
+    dataset = splits.split(open_dataset(path, photos), split, seed)
+    trial, out = arrange(dataset, protocol, seed), outputs.folder
     if len({name for name, _ in loaded}) < len(loaded):
         loaded = [(f"{number}-{name}", model) for number, (name, model) in enumerate(loaded, 1)]
     out.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from mien.errors import MienError
+from mien.errors import MienError, ScanError
+from mien.formats.photos import PHOTO_SUFFIXES
 from mien.formats.source import ReadOptions
 from mien.model.batch import embed_files
 from mien.model.model import Model
@@ -32,14 +33,19 @@ def default_folder() -> Path:
 
 
 def embed_all(model: Model, paths: Sequence[Path], options: ReadOptions, folder: Path | None) -> Embedded:
-    """With no `folder`, nothing is kept."""
+    """With no `folder`, nothing is kept. A model that needs no 3D face is not made to find one."""
     location = ":memory:"
     if folder is not None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         (folder / "templates.db").touch(0o600)
         location = str(folder / "templates.db")
     setting = f"{version('mien')} {model.fingerprint} {model.calibration.shortfalls} {options}"
-    keys = {path: _key(path, setting) for path in paths}
+    folders = {path.parent for path in paths} if model.encoder.reads_photos else ()
+    photos = {
+        own: _stamps(sorted(f for f in own.glob("*") if f.suffix.lower() in PHOTO_SUFFIXES))
+        for own in folders
+    }
+    keys = {path: _key(path, f"{setting}{photos.get(path.parent, '')}") for path in paths}
     results, seconds = dict[Path, Template | str](), defaultdict(list)
     try:
         with closing(sqlite3.connect(location, timeout=60, isolation_level=None)) as cache:
@@ -51,11 +57,13 @@ def embed_all(model: Model, paths: Sequence[Path], options: ReadOptions, folder:
                 for (result,) in cache.execute("SELECT result FROM results WHERE key = ?", (key,)):
                     results[path] = result if isinstance(result, str) else Template.from_bytes(result)
             missing = [path for path in keys if path not in results]
-            for outcome in track(embed_files(model, missing, options), "embedding", len(missing)):
+            for outcome in track(
+                embed_files(model, missing, options, need_face=False), "embedding", len(missing)
+            ):
                 results[outcome.path] = outcome.template or str(outcome.error)
                 for stage, time in outcome.seconds.items():
                     seconds[stage].append(time)
-                if outcome.scan is not None:  # A file that could not be read may be readable next time.
+                if not isinstance(outcome.error, ScanError):  # The file may be readable next time.
                     result = outcome.template.to_bytes() if outcome.template else str(outcome.error)
                     cache.execute(
                         "INSERT OR REPLACE INTO results VALUES (?, ?)", (keys[outcome.path], result)
@@ -70,7 +78,9 @@ def embed_all(model: Model, paths: Sequence[Path], options: ReadOptions, folder:
 def _key(path: Path, setting: str) -> bytes:
     """Changes when the file or its intrinsics do."""
     files = (path, path.with_suffix(".json"), path.with_name("intrinsics.json"))
-    stamps = [
-        (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in (file.stat() for file in files if file.exists())
-    ]
-    return hashlib.sha256(ascii((os.path.realpath(path), stamps, setting)).encode()).digest()
+    return hashlib.sha256(ascii((os.path.realpath(path), _stamps(files), setting)).encode()).digest()
+
+
+def _stamps(files: Sequence[Path]) -> str:
+    stamps = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in (f.stat() for f in files if f.exists())]
+    return hashlib.sha256(ascii(stamps).encode()).hexdigest()

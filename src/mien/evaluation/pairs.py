@@ -39,12 +39,13 @@ class Pairs:
             for number, name in enumerate(dict.fromkeys(n for side in sides[::-1] for n, _ in side))
         }
         filler = next((template for side in sides for _, template in side if template), None)
-        filler = filler or Template(np.ones(1, np.float32), 1.0, model.fingerprint)
-        (a, a_quality), (b, b_quality) = (model.stack([t or filler for _, t in side]) for side in sides)
+        stacks = [model.stack([t or filler for _, t in side]) for side in sides] if filler else None
         a_refused, b_refused = (np.array([template is None for _, template in side]) for side in sides)
 
         def score(rows: slice) -> Floats:
-            scores = model.calibration.scores(a[rows] @ b.T, a_quality[rows], b_quality)
+            if stacks is None:
+                return np.full((len(a_refused[rows]), len(b_refused)), REFUSED, np.float32)
+            scores = model.stack_scores(stacks[0].take(rows), stacks[1])
             scores[a_refused[rows]] = scores[:, b_refused] = REFUSED
             return scores
 

@@ -1,7 +1,5 @@
 """Scores in the formats of bob.bio and pyeer."""
 
-import csv
-import io
 from pathlib import Path
 
 from mien.datasets.sample import Sample
@@ -10,6 +8,7 @@ from mien.evaluation.protocols import Trial
 from mien.evaluation.rates import REFUSED
 from mien.files import replacing
 from mien.progress import track
+from mien.spreadsheets import csv_line
 
 _COLUMNS = "probe_template_id,probe_subject_id,probe_key,bio_ref_subject_id,bio_ref_template_id,score\n"
 
@@ -22,12 +21,12 @@ def scan_name(sample: Sample, root: Path) -> str:
 def write_bob(path: Path, pairs: Pairs, trial: Trial, root: Path) -> None:
     """Nine digits give back a float32 exactly. A pair with a refused scan is NaN."""
     probes = trial.probes or trial.references
-    references = [_cells(sample.subject, scan_name(sample, root)) for sample in trial.references]
+    references = [csv_line(sample.subject, scan_name(sample, root)) for sample in trial.references]
     with replacing(path) as file:
         file.write(_COLUMNS.encode())
         for probe, first, scores in track(pairs.rows(), "writing scores", len(probes)):
             name = scan_name(probes[probe], root)
-            start = _cells(name, probes[probe].subject, name)
+            start = csv_line(name, probes[probe].subject, name)
             lines = (
                 f"{start},{reference},{score:.9g}\n" if score > REFUSED else f"{start},{reference},NaN\n"
                 for reference, score in zip(references[first:], scores.tolist(), strict=True)
@@ -42,13 +41,3 @@ def write_pyeer(folder: Path, pairs: Pairs) -> None:
             same = pairs.reference_people[first:] == pairs.probe_people[probe]
             for file, chosen in ((genuine, scores[same]), (impostor, scores[~same])):
                 file.write((("%.9g\n" * len(chosen)) % tuple(chosen.tolist())).encode())
-
-
-def _cells(*texts: str) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe, as does text that starts
-    with one."""
-    line = io.StringIO()
-    csv.writer(line).writerow(
-        f"'{text}" if text.lstrip(" ").startswith(tuple("=+-@\t\r\n'")) else text for text in texts
-    )
-    return line.getvalue().removesuffix("\r\n")

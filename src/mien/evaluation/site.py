@@ -32,7 +32,7 @@ def calibrate_to_site(
     ]
     names, people = np.unique([sample.subject for sample, _ in usable], return_inverse=True)
     groups = [Group(*model.stack([template for _, template in usable]), people)]
-    calibration = recalibrate(model.calibration, groups)
+    calibration = recalibrate(model.calibration, groups, model.encoder.similarities)
     history = with_marks(model.history, "calibrated", [sample for sample, _ in usable])
     history["calibrated_on"] = f"{len(names)} people of a dataset ({dataset.layout})"
 

@@ -9,20 +9,24 @@ from mien.face.frame import RANGE_GRID
 from mien.face.quality import Quality
 from mien.face.units import unit_name
 from mien.geometry.pose import Pose
+from mien.scan import Scan
 
 
 @dataclass(frozen=True, eq=False)
 class Face:
     """`points` (N, 3) and the range image `heights` (80, 80; NaN where unseen) are canonical: y up,
-    z out of the face, the nose near 0. `fitted` is the smooth shape fitted to `heights`. `pose` is
-    that frame in the scan's coordinates times `mm_per_unit`."""
+    z out of the face, the nose near 0. `fitted` is the smooth shape fitted to `heights`, and `mean`
+    the mean face's. `pose` is that frame in the scan's coordinates times `mm_per_unit`. `scan` is kept
+    only by a model that looks at more than the face's shape."""
 
     points: Floats
     heights: Floats
     fitted: Floats
+    mean: Floats
     pose: Pose
     mm_per_unit: float
     quality: Quality
+    scan: Scan | None = None
 
     @property
     def units(self) -> str:

@@ -100,7 +100,7 @@ class Finder:
         vertices = surface.vertices(pose, FACE_BOX) if meshed else points
         eye = None if surface.viewpoint_mm is None else pose.to_local(surface.viewpoint_mm)
         quality = measure(heights, fitted, self.shape.spread_mm, vertices, meshed, eye)
-        return Face(points, heights, fitted, pose, surface.mm_per_unit, quality)
+        return Face(points, heights, fitted, self.shape.layers[..., 0], pose, surface.mm_per_unit, quality)
 
     def _sightings(self, surface: Surface, thorough: bool) -> Iterator[Sighting]:
         """Each face that passes the gate, once."""

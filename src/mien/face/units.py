@@ -37,6 +37,11 @@ def likely_scales(scan: Scan) -> list[float]:
     return sorted(fitting, key=lambda scale: abs(math.log(radius * scale / _TYPICAL)))
 
 
+def likeliest_scale(scan: Scan) -> float:
+    """The best guess where no face settles it."""
+    return next(iter(likely_scales(scan)), 1.0)
+
+
 def trial_scales(scan: Scan, tried: list[float]) -> list[float]:
     """Arbitrary scales at which to look for a face, only to explain why none was found at those `tried`."""
     if scan.viewpoint is not None and scan.mm_per_unit is not None:

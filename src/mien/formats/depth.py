@@ -14,8 +14,8 @@ from mien.scan import Photo, Scan, check_depth_frame
 _TEXAS_MM = 0.32  # Per pixel, and per grey level.
 
 
-def is_texas(source: Source) -> bool:
-    return re.fullmatch(r"clean_.*_range", source.stem, re.IGNORECASE) is not None
+def is_texas(stem: str) -> bool:
+    return re.fullmatch(r"clean_.*_range", stem, re.IGNORECASE) is not None
 
 
 def depth_scan(source: Source, frame: np.ndarray) -> Scan:
@@ -29,7 +29,7 @@ def depth_scan(source: Source, frame: np.ndarray) -> Scan:
         names = [f"{stem}.{kind}" for stem in stems if stem != source.stem for kind in ("png", "jpg")]
         return photos.from_picture(source.beside(*names, f"{source.stem}.jpg"), photos.grid_uv(frame > 0))
 
-    pixel_mm = options.pixel_mm or (_TEXAS_MM if is_texas(source) else None)
+    pixel_mm = options.pixel_mm or (_TEXAS_MM if is_texas(source.stem) else None)
     if pixel_mm is not None:
         rows, columns = np.nonzero(frame > 0)
         step_mm = 1000 / depth_scale if depth_scale else pixel_mm

@@ -28,12 +28,16 @@ def read(source: Source) -> Scan:
     valid = planes[0] != 0
 
     def photo() -> Photo | None:
-        shot = re.match(r"(\d+d)(\d+)", source.stem, re.IGNORECASE)
-        stem = f"{shot[1]}{int(shot[2]) + 1:0{len(shot[2])}}" if shot else source.stem.partition(".")[0]
-        picture = source.beside(f"{stem}.ppm", f"{stem}.ppm.gz")
+        picture = source.beside(photo_name(source.stem), f"{photo_name(source.stem)}.gz")
         return photos.from_picture(picture, photos.grid_uv(valid.reshape(rows, columns)))
 
     return Scan(planes[1:].compress(valid, axis=1).T, photo=photo)
+
+
+def photo_name(stem: str) -> str:
+    """A scan's photo has the next shot number."""
+    shot = re.match(r"(\d+d)(\d+)", stem, re.IGNORECASE)
+    return f"{shot[1]}{int(shot[2]) + 1:0{len(shot[2])}}.ppm" if shot else f"{stem.partition('.')[0]}.ppm"
 
 
 def write(grid: Floats) -> bytes:

@@ -28,7 +28,7 @@ def read(source: Source) -> Scan:
             "it is not a whole PNG or TIFF image: it is cut short, damaged or mislabelled"
         ) from error
     if frame.ndim == 3:
-        orthographic = source.options.pixel_mm or is_texas(source)
+        orthographic = source.options.pixel_mm or is_texas(source.stem)
         if not orthographic or (frame != frame[..., :1]).any():
             raise ScanError("it is an 8-bit coloured picture, not depth; save the raw 16-bit depth frame")
         frame = frame[..., 0]

@@ -1,15 +1,40 @@
-"""The photo that belongs to a scan. Readers wrap these in a function, so that they run only on request."""
+"""Photos, alone or of a scan. Readers wrap these in a function, so that they run only on request."""
 
 import gzip
 import io
+import os
 from pathlib import Path
 
 import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
-from mien.formats.source import MAX_BYTES, read_limited
+from mien.formats.source import MAX_BYTES, ReadOptions, read_limited
 from mien.scan import Photo
+
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".png", ".tif", ".tiff")
+
+
+def read_photo(path: str | os.PathLike[str]) -> Photo:
+    """A plain photo, for a model that recognises photos. Raises `ScanError`."""
+    photo = from_picture(Path(path))
+    assert photo is not None
+    return photo
+
+
+def is_photo(path: Path, options: ReadOptions) -> bool:
+    """Whether a file is a picture of 8 bits a colour that is not to be read as a range image."""
+    from PIL import Image
+
+    from mien.formats.depth import is_texas
+
+    if path.suffix.lower() not in PHOTO_SUFFIXES or options.pixel_mm or is_texas(path.stem):
+        return False
+    try:
+        with Image.open(path) as image:
+            return not image.mode.startswith(("I", "F"))
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return True  # Reading it says what is wrong.
 
 
 def from_colours(colours: Floats | Ints) -> Photo:
@@ -22,7 +47,7 @@ def from_colours(colours: Floats | Ints) -> Photo:
 
 def from_picture(picture: Path | bytes | None, uv: Floats | None = None) -> Photo | None:
     """`uv` (N, 2) places each point on the picture: from 0 to 1, rightward and downward."""
-    from PIL import Image
+    from PIL import Image, ImageOps
 
     if picture is None:
         return None
@@ -30,17 +55,22 @@ def from_picture(picture: Path | bytes | None, uv: Floats | None = None) -> Phot
     try:
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES // 4)
-        image = np.asarray(
-            Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "BMP", "PPM", "TIFF"]).convert("RGB")
-        )
+        opened = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "BMP", "PPM", "TIFF"])
+        # Places refer to the pixels as stored. A photo on its own is turned the way that it was taken.
+        image = np.asarray((ImageOps.exif_transpose(opened) if uv is None else opened).convert("RGB"))
     except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
         raise ScanError(
             f"{picture if isinstance(picture, Path) else 'the texture'} is not a readable picture"
         ) from error
     if uv is None:
-        return Photo(image, None)
-    column, row = (np.nan_to_num(uv).clip(0, 1 - 1e-6) * image.shape[1::-1]).astype(int).T
-    return Photo(image, image[row, column])
+        return Photo(image)
+    return placed(image, uv)
+
+
+def placed(image: Ints, uv: Floats) -> Photo:
+    places = np.nan_to_num(uv).clip(0, 1 - 1e-6)
+    column, row = (places * image.shape[1::-1]).astype(int).T
+    return Photo(image, image[row, column], places)
 
 
 def grid_uv(valid: np.ndarray) -> Floats:

@@ -21,13 +21,8 @@ _TYPES = {
 }
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _CORNERS = ("vertex_indices", "vertex_index")
-_PHOTO_COLUMNS = (
-    ("red", "green", "blue"),
-    ("r", "g", "b"),
-    ("s", "t"),
-    ("u", "v"),
-    ("texture_u", "texture_v"),
-)
+_COLOURS = (("red", "green", "blue"), ("r", "g", "b"))
+_PLACES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 
 
 class _Property(NamedTuple):
@@ -54,29 +49,37 @@ def read(source: Source) -> Scan:
     with np.errstate(over="ignore", invalid="ignore"):
         points[:, 0], points[:, 1], points[:, 2] = vertices["x"], vertices["y"], vertices["z"]
 
+    def columns(choices: tuple[tuple[str, ...], ...]) -> Floats | None:
+        names = next((names for names in choices if vertices.keys() >= set(names)), None)
+        return None if names is None else np.array([vertices[name] for name in names]).T
+
     def photo() -> Photo | None:
-        names = next((names for names in _PHOTO_COLUMNS if vertices.keys() >= set(names)), ())
-        columns = np.array([vertices[name] for name in names]).T
-        if len(names) == 3:
-            return photos.from_colours(columns)
+        colours, uv = columns(_COLOURS), columns(_PLACES)
         texture = re.search(rb"comment TextureFile +([^\r\n]+)", source.data[:start])
         picture = source.beside(texture[1].decode(errors="replace")) if texture else None
-        return photos.from_picture(picture, columns * (1, -1) + (0, 1) if names else None)
+        if colours is not None and (picture is None or uv is None):
+            return photos.from_colours(colours)
+        return photos.from_picture(picture, None if uv is None else uv * (1, -1) + (0, 1))
 
     return Scan(points, triangles, photo=photo)
 
 
-def write(points: Floats, triangles: Ints | None) -> bytes:
-    """A binary PLY file."""
+def write(points: Floats, triangles: Ints | None, photo: Photo | None = None, photo_name: str = "") -> bytes:
+    """A binary PLY file. With a `photo`, it has vertex colours, and names the picture as its texture."""
+    columns, comment = dict(zip("xyz", points.astype("<f4").T, strict=True)), ""
+    if photo is not None and photo.colours is not None and photo.places is not None:
+        columns |= zip(_COLOURS[0], photo.colours.T, strict=True)
+        columns |= zip(_PLACES[0], (photo.places * (1, -1) + (0, 1)).astype("<f4").T, strict=True)
+        comment = f"comment TextureFile {photo_name}\n"
+    properties = [f"property {'uchar' if name in _COLOURS[0] else 'float'} {name}\n" for name in columns]
     faces = np.zeros(0 if triangles is None else len(triangles), [("count", "u1"), ("corners", "<i4", 3)])
     if triangles is not None:
         faces["count"], faces["corners"] = 3, triangles
     header = (
-        f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
-        "property float x\nproperty float y\nproperty float z\n"
+        f"ply\nformat binary_little_endian 1.0\n{comment}element vertex {len(points)}\n{''.join(properties)}"
         f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
     )
-    return header.encode() + points.astype("<f4").tobytes() + faces.tobytes()
+    return header.encode() + np.rec.fromarrays(list(columns.values())).tobytes() + faces.tobytes()
 
 
 def _header(data: bytes) -> tuple[str, list[_Element], int]:

@@ -49,11 +49,16 @@ def read(source: Source) -> Scan:
     return Scan(points, np.concatenate(triangles) if triangles else None, photo=photo)
 
 
-def write(points: Floats, triangles: Ints) -> bytes:
+def write(points: Floats, triangles: Ints, photo: Photo | None = None, photo_name: str = "") -> bytes:
     coordinates = ("%.3f %.3f %.3f,\n" * len(points)) % tuple(points.ravel().tolist())
     corners = ("%d, %d, %d, -1,\n" * len(triangles)) % tuple(triangles.ravel().tolist())
     shape = f"coord Coordinate {{ point [\n{coordinates}] }}\ncoordIndex [\n{corners}]\n"
-    return f"#VRML V2.0 utf8\nShape {{ geometry IndexedFaceSet {{\n{shape}}} }}\n".encode()
+    look = ""
+    if photo is not None and photo.places is not None:
+        uv = ("%.4f %.4f,\n" * len(points)) % tuple((photo.places * (1, -1) + (0, 1)).ravel().tolist())
+        shape += f"texCoord TextureCoordinate {{ point [\n{uv}] }}\n"
+        look = f'appearance Appearance {{ texture ImageTexture {{ url "{photo_name}" }} }}\n'
+    return f"#VRML V2.0 utf8\nShape {{ {look}geometry IndexedFaceSet {{\n{shape}}} }}\n".encode()
 
 
 def _lists(text: bytes, opening: bytes) -> list[Floats]:

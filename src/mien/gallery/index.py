@@ -4,7 +4,8 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.jit import kernel
-from mien.model.scale import Calibration
+from mien.model.encoder import Stack
+from mien.model.model import Model
 from mien.model.template import Template
 
 BLOCK_PEOPLE = 256
@@ -12,6 +13,7 @@ BLOCK_PEOPLE = 256
 _HEADER_BYTES = 8
 # Quality reorders only near neighbours, so it is applied to about this many of the best cosines.
 _NEAREST = 4096
+_PEOPLE_AT_ONCE = 4096  # Bounds the memory that a Siamese head's search takes.
 
 
 def entry(template: Template) -> bytes:
@@ -40,26 +42,45 @@ class Index:
                 grown[: len(self._entries)] = self._entries
             self._store = grown
         self.people += _occupied(entries) - _occupied(self._store[start:end])
+        # Rounding changes a vector's length a little, which would outweigh the differences between the
+        # vectors of an encoder that keeps them close together.
+        entries, codes = entries.copy(), entries[:, _HEADER_BYTES:].astype(np.float32)
+        scales = entries[:, :4].view("<f4")[:, 0]
+        np.divide(1, np.sqrt(np.einsum("pk,pk->p", codes, codes)), out=scales, where=scales != 0)
         self._store[start:end] = entries
         self._entries = self._store[: max(end, len(self._entries))]
 
-    def shortlist(self, probe: Template, calibration: Calibration, count: int) -> list[int]:
+    def shortlist(self, probe: Template, model: Model, count: int) -> list[int]:
         """The ids of about the `count` best-scoring people."""
         entries = self._entries
         if not self.people:
             return []
         scales, qualities = entries[:, :_HEADER_BYTES].view("<f4").T
-        cosines = _cosines(
-            entries, scales, np.concatenate([np.zeros(_HEADER_BYTES, np.float32), probe.vector])
-        )
-        floor, wanted = -1.5, max(_NEAREST, 4 * count)
-        if len(cosines) > 4 * wanted:
-            stride = wanted // 256 | 1
-            floor = max(floor, np.partition(cosines[::stride], -256)[-256])
-        ids = np.flatnonzero(cosines >= floor)
-        z = calibration.standard_scores(cosines[None, ids], np.array([probe.quality]), qualities[ids])[0]
+        query = model.stack([probe])
+        if model.encoder.by_cosine:
+            ids, alike = _nearest(entries, scales, probe.vector, max(_NEAREST, 4 * count))
+        else:
+            ids = np.flatnonzero(scales)
+            pages = np.split(ids, range(_PEOPLE_AT_ONCE, len(ids), _PEOPLE_AT_ONCE))
+            stacks = (
+                Stack(entries[page, _HEADER_BYTES:] * scales[page, None], qualities[page]) for page in pages
+            )
+            alike = np.concatenate([model.encoder.similarities(query, stack)[0] for stack in stacks])
+        z = model.calibration.standard_scores(alike[None], query.qualities, qualities[ids])[0]
         best: list[int] = (ids[np.argpartition(z, -count)[-count:]] if len(ids) > count else ids).tolist()
         return best
+
+
+def _nearest(entries: Ints, scales: Floats, vector: Floats, wanted: int) -> tuple[Ints, Floats]:
+    """The ids of about the `wanted` nearest people, or of everyone, and their cosines."""
+    cosines, floor = (
+        _cosines(entries, scales, np.concatenate([np.zeros(_HEADER_BYTES, np.float32), vector])),
+        -1.5,
+    )
+    if len(cosines) > 4 * wanted:
+        floor = max(floor, np.partition(cosines[:: wanted // 256 | 1], -256)[-256])
+    ids = np.flatnonzero(cosines >= floor)
+    return ids, cosines[ids]
 
 
 def _occupied(entries: Ints) -> int:

@@ -33,7 +33,7 @@ class Identification:
 
 def ranked(rows: Rows, index: Index, model: Model, probe: Template, count: int) -> list[tuple[Person, float]]:
     """The `count` best people and their scores, best first."""
-    persons = rows.with_ids(index.shortlist(probe, model.calibration, count + _SPARE))
+    persons = rows.with_ids(index.shortlist(probe, model, count + _SPARE))
     if not persons:
         return []
     scores = model.scores([probe], [combine(person.templates) for person in persons])[0].tolist()

@@ -21,7 +21,12 @@ _PEOPLE_AT_ONCE = 64  # What an interruption can lose: under a second's work.
 
 def embed_shapes(model: Model, packed: Sequence[bytes]) -> list[Template]:
     """A face that was good enough to enrol is never refused here."""
-    return [model.encode(model.finder.realign(unpack_shape(shape)).heights) for shape in packed]
+    if model.encoder.needs_scan:
+        raise GalleryError(
+            "a gallery keeps only the shape of each face, and this model needs the whole scan or its photo; "
+            "nothing was changed. Enrol everyone in a new gallery with --model"
+        )
+    return [model.encode(model.finder.realign(unpack_shape(shape))) for shape in packed]
 
 
 def change_model(store: Store, model: Model) -> None:

@@ -8,11 +8,12 @@ from pathlib import Path
 from mien.errors import NoFaceError, ScanError
 from mien.face.face import Face
 from mien.formats import read_file
+from mien.formats.photos import is_photo, read_photo
 from mien.formats.source import ReadOptions
 from mien.model.model import Model
 from mien.model.template import Template
 from mien.parallel import in_threads
-from mien.scan import Scan
+from mien.scan import Photo, Scan
 
 
 @dataclass
@@ -27,14 +28,21 @@ class Outcome:
     seconds: dict[str, float] = field(default_factory=dict)
 
 
-def embed_file(model: Model, path: Path, options: ReadOptions) -> Outcome:
+def read_specimen(path: Path, options: ReadOptions, plain_photos: bool) -> Scan | Photo:
+    return read_photo(path) if plain_photos and is_photo(path, options) else read_file(path, options)
+
+
+def embed_file(model: Model, path: Path, options: ReadOptions, need_face: bool = True) -> Outcome:
+    """`need_face` is as for `Model.embed`."""
     outcome, clock = Outcome(path), [time.perf_counter()]
     try:
-        outcome.scan = read_file(path, options)
+        given = read_specimen(path, options, model.encoder.takes_plain_photos)
+        outcome.scan = given if isinstance(given, Scan) else None
         clock.append(time.perf_counter())
-        outcome.face = model.locate(outcome.scan)
+        specimen = model.specimen(given, need_face)
+        outcome.face = specimen if isinstance(specimen, Face) else None
         clock.append(time.perf_counter())
-        outcome.template = model.embed(outcome.face)
+        outcome.template = model.embed(specimen, need_face=need_face)
     except (ScanError, NoFaceError) as error:
         outcome.error = error
     clock.append(time.perf_counter())
@@ -45,5 +53,7 @@ def embed_file(model: Model, path: Path, options: ReadOptions) -> Outcome:
     return outcome
 
 
-def embed_files(model: Model, paths: Iterable[Path], options: ReadOptions) -> Iterator[Outcome]:
-    return in_threads(lambda path: embed_file(model, path, options), paths)
+def embed_files(
+    model: Model, paths: Iterable[Path], options: ReadOptions, need_face: bool = True
+) -> Iterator[Outcome]:
+    return in_threads(lambda path: embed_file(model, path, options, need_face), paths)

@@ -1,7 +1,7 @@
 """Fitting the score scale to pairs of strangers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.errors import MienError
+from mien.model.encoder import Stack, cosines
 from mien.model.scale import DEFAULT_FMR, Calibration
 
 # A rate is measured well enough once this many errors would be seen at it (Doddington's rule of 30).
@@ -18,6 +19,7 @@ FEWEST_PEOPLE = 4
 _MOST_SCANS = 5000
 # Fewer pairs of people than this cannot show how quality matters, nor what the worst usable quality is.
 _PAIRS_FOR_QUALITY = 20_000
+Compare = Callable[[Stack, Stack], Floats]
 
 
 class Group(NamedTuple):
@@ -27,41 +29,40 @@ class Group(NamedTuple):
     qualities: Floats
     people: Ints
 
-    def sampled(self) -> "Group":
-        chosen = np.sort(np.random.default_rng(0).permutation(len(self.people))[:_MOST_SCANS])
-        return Group(self.vectors[chosen], self.qualities[chosen], self.people[chosen])
+
+class _Compared(NamedTuple):
+    """A group with its (N, N) `similarities`."""
+
+    similarities: Floats
+    qualities: Floats
+    people: Ints
 
     def strangers(self) -> np.ndarray:
         """(N, N): each pair of scans of two people, once."""
         return self.people[:, None] < self.people
 
 
-def pairs_of_people(groups: Sequence[Group]) -> int:
+def pairs_of_people(groups: Sequence[Group | _Compared]) -> int:
     """The evidence in some groups. More scans of the same two people are not more evidence."""
     return sum(math.comb(len(np.unique(group.people)), 2) for group in groups)
 
 
-def supported_fmr(groups: Sequence[Group]) -> float:
+def supported_fmr(groups: Sequence[Group | _Compared]) -> float:
     """The lowest false match rate that the groups measure; lower ones are extrapolated."""
     return min(1.0, ERRORS_NEEDED / max(pairs_of_people(groups), 1))
 
 
-def calibrate(groups: Sequence[Group], parent: Calibration | None = None) -> Calibration:
-    """A scale for a new encoder, from people that it was not trained on.
-
-    A fine-tuned encoder keeps its `parent`'s knowledge of quality, which a few people cannot replace.
-    """
-    if parent is not None:
-        return recalibrate(parent, groups)
-    groups = _checked(groups)
-    shortfalls = 1 - np.concatenate([group.qualities for group in groups])
-    ample = pairs_of_people(groups) >= _PAIRS_FOR_QUALITY
+def calibrate(groups: Sequence[Group], compare: Compare = cosines) -> Calibration:
+    """A scale for a new encoder, from people that it was not trained on."""
+    compared = _compared(groups, compare)
+    shortfalls = 1 - np.concatenate([group.qualities for group in compared])
+    ample = pairs_of_people(compared) >= _PAIRS_FOR_QUALITY and bool(shortfalls.any())
     low, high = np.quantile(shortfalls, [0.002, 0.998]).tolist() if ample else (0.0, 1.0)
     values, terms = [], []
-    for group in groups:
+    for group in compared:
         rows, columns = np.nonzero(group.strangers())
         a, b = (np.clip(1 - group.qualities[side], low, high) for side in (rows, columns))
-        values.append(np.arctanh((group.vectors @ group.vectors.T)[rows, columns].clip(-0.9999, 0.9999)))
+        values.append(np.arctanh(group.similarities[rows, columns].clip(-0.9999, 0.9999)))
         terms.append(np.column_stack([np.ones_like(a), ample * (a + b), ample * a * b]))
     value, term = np.concatenate(values, dtype=float), np.concatenate(terms, dtype=float)
     mean = np.linalg.lstsq(term, value)[0]
@@ -69,34 +70,42 @@ def calibrate(groups: Sequence[Group], parent: Calibration | None = None) -> Cal
     plain = Calibration(
         mean=mean.tolist(), spread=spread.tolist(), shortfalls=(low, high), tails=((1.0, 0.0),)
     )
-    return plain.model_copy(update={"tails": (_tail(plain, groups),)})
+    return plain.model_copy(update={"tails": (_tail(plain, compared, only_guard=True),)})
 
 
-def recalibrate(default: Calibration, groups: Sequence[Group]) -> Calibration:
+def recalibrate(default: Calibration, groups: Sequence[Group], compare: Compare = cosines) -> Calibration:
     """The scale for one site's people and sensor. It is looser than `default` only if they measure
     the default false match rate; otherwise the stricter of the two counts at every score."""
-    groups = _checked(groups)
-    kept = () if supported_fmr(groups) <= DEFAULT_FMR else default.tails
-    return Calibration(**{**default.model_dump(), "tails": (*kept, _tail(default, groups))})
+    compared = _compared(groups, compare)
+    kept = () if supported_fmr(compared) <= DEFAULT_FMR else default.tails
+    return Calibration(**{**default.model_dump(), "tails": (*kept, _tail(default, compared))})
 
 
-def _checked(groups: Sequence[Group]) -> list[Group]:
+def _compared(groups: Sequence[Group], compare: Compare) -> list[_Compared]:
     if pairs_of_people(groups) < math.comb(FEWEST_PEOPLE, 2):
         raise MienError(f"calibration needs usable scans of at least {FEWEST_PEOPLE} people")
-    return [group.sampled() for group in groups]
+    compared = []
+    for group in groups:
+        chosen = np.sort(np.random.default_rng(0).permutation(len(group.people))[:_MOST_SCANS])
+        stack = Stack(group.vectors, group.qualities).take(chosen)
+        compared.append(_Compared(compare(stack, stack), stack.qualities, group.people[chosen]))
+    return compared
 
 
-def _tail(scale: Calibration, groups: Sequence[Group]) -> tuple[float, float]:
-    """A line that no measured part of the strangers' upper tail is heavier than."""
+def _tail(scale: Calibration, groups: Sequence[_Compared], only_guard: bool = False) -> tuple[float, float]:
+    """A line that no measured part of the strangers' upper tail is heavier than.
+
+    Where it is a new encoder's `only_guard`, even the tail of a few people counts, out to their last pair:
+    a half-trained network gives some strangers almost the same vector.
+    """
     z = np.concatenate(
-        [
-            scale.standard_scores(g.vectors @ g.vectors.T, g.qualities, g.qualities)[g.strangers()]
-            for g in groups
-        ]
+        [scale.standard_scores(g.similarities, g.qualities, g.qualities)[g.strangers()] for g in groups]
     )
     pairs, rarest = pairs_of_people(groups), supported_fmr(groups)
     slope = 1 / max(float(z.std()), 1e-3)
     intercept = -slope * float(z.mean())
+    if only_guard and rarest >= 0.02:
+        rarest = 1 / len(z)
     if rarest < 0.02:
         rates = np.geomspace(0.1, rarest, 12)
         measured, normal = (

@@ -1,9 +1,10 @@
 """A model: a face finder, an encoder and a score scale, in one file."""
 
 import hashlib
+import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -16,14 +17,14 @@ from mien.errors import ModelError, NoFaceError, Refusal, ScanError
 from mien.face.face import Face
 from mien.face.finder import Finder
 from mien.files import replacing
-from mien.model.encoder import RangeEncoder
+from mien.model.encoder import Encoder, Specimen, Stack
+from mien.model.loading import load_encoder
 from mien.model.scale import DEFAULT_FMR, Calibration, threshold_for
 from mien.model.template import Template, combine
 from mien.runtime import archive
-from mien.runtime.network import Network
-from mien.scan import Scan
+from mien.scan import Photo, Scan
 
-Probe = Scan | Face | Template | Sequence[Scan | Face | Template]
+Probe = Specimen | Template | Sequence[Specimen | Template]
 # Frames of one burst score far above this against each other, even poor ones; strangers rarely do.
 _SAME_BURST_SCORE = 1.5
 
@@ -47,7 +48,7 @@ class Model:
     the package, and is 0 for any other. A model is safe to use from several threads."""
 
     finder: Finder
-    encoder: RangeEncoder
+    encoder: Encoder
     calibration: Calibration
     history: dict[str, Any] = field(default_factory=dict)
     release: int = 0
@@ -56,18 +57,33 @@ class Model:
         """The aligned face in `scan`. Raises `NoFaceError`."""
         if not isinstance(scan, Scan):
             raise ScanError(f"expected a Scan, not {type(scan).__name__}; use mien.read_scan or mien.Scan")
-        return self.finder.locate(scan)
+        face = self.finder.locate(scan)
+        return replace(face, scan=scan) if self.encoder.needs_scan else face
 
-    def embed(self, probe: Probe) -> Template:
-        """The template of a scan, or of a list of frames of one person. Raises `NoFaceError`."""
-        if isinstance(probe, list | tuple):
-            return self._embed_burst(probe)
+    def specimen(self, given: Specimen, need_face: bool = True) -> Specimen:
+        """What the encoder is to be given: the face, unless neither it nor the caller needs one."""
+        if isinstance(given, Photo):
+            if need_face or not self.encoder.takes_plain_photos:
+                raise NoFaceError(Refusal.NO_FACE, "a photo has no shape; give a 3D scan")
+            return given
+        if isinstance(given, Face) or (
+            isinstance(given, Scan) and not need_face and not self.encoder.needs_face(given)
+        ):
+            return given
+        return self.locate(given)
+
+    def embed(self, probe: Probe, *, need_face: bool = True) -> Template:
+        """The template of a scan, or of a list of frames of one person. Raises `NoFaceError`.
+
+        Without `need_face`, a model with a raw or a photo input takes whatever it is given, a print too.
+        """
+        if isinstance(probe, list | tuple) and not isinstance(probe, Photo):
+            return self._embed_burst(probe, need_face)
         if isinstance(probe, Template):
             if probe.fingerprint != self.fingerprint:
                 raise ModelError("the template was made by another model; embed the scan again with this one")
             return probe
-        face = probe if isinstance(probe, Face) else self.locate(probe)  # type: ignore[arg-type]
-        template = self.encode(face.heights)
+        template = self.encode(self.specimen(probe, need_face))  # type: ignore[arg-type]
         if 1 - template.quality > self.calibration.shortfalls[1]:
             raise NoFaceError(
                 Refusal.POOR,
@@ -75,33 +91,36 @@ class Model:
             )
         return template
 
-    def encode(self, heights: Floats) -> Template:
-        """The template of a canonical range image, whatever its quality."""
-        vectors, qualities = self.encoder(heights[None])
-        return Template(vectors[0], float(qualities[0]), self.fingerprint)
+    def encode(self, specimen: Specimen) -> Template:
+        """The template, whatever its quality."""
+        return Template(*self.encoder.encode(specimen), self.fingerprint)
 
     def compare(self, a: Probe, b: Probe, *, fmr: float = DEFAULT_FMR) -> Decision:
-        """Whether two templates, or two scans, show one person, at the false match rate `fmr`."""
-        threshold, a, b = threshold_for(fmr), self.embed(a), self.embed(b)
+        """Whether two templates, or two scans, show one person, at the false match rate `fmr`.
+
+        A model with a raw or a photo input compares them without looking for a 3D face.
+        """
+        threshold, a, b = threshold_for(fmr), self.embed(a, need_face=False), self.embed(b, need_face=False)
         score = float(self.scores([a], [b])[0, 0])
         return Decision(score >= threshold, score, threshold)
 
     def scores(self, probes: Sequence[Template], references: Sequence[Template]) -> Floats:
         """(len(probes), len(references)) scores."""
-        (a, a_qualities), (b, b_qualities) = self.stack(probes), self.stack(references)
-        return self.calibration.scores(a @ b.T, a_qualities, b_qualities)
+        return self.stack_scores(self.stack(probes), self.stack(references))
 
-    def stack(self, templates: Sequence[Template]) -> tuple[Floats, Floats]:
-        """(N, D) vectors and (N,) qualities."""
+    def stack_scores(self, a: Stack, b: Stack) -> Floats:
+        return self.calibration.scores(self.encoder.similarities(a, b), a.qualities, b.qualities)
+
+    def stack(self, templates: Sequence[Template]) -> Stack:
         vectors = np.array([self.embed(template).vector for template in templates], np.float32)
-        return vectors, np.array([template.quality for template in templates], np.float32)
+        return Stack(vectors, np.array([template.quality for template in templates], np.float32))
 
-    def _embed_burst(self, frames: Sequence[Probe]) -> Template:
+    def _embed_burst(self, frames: Sequence[Probe], need_face: bool) -> Template:
         """Frames with no usable face are passed over, and so is a stray frame of someone else."""
         templates, refusal = [], NoFaceError(Refusal.NO_FACE, "the burst has no frames")
         for frame in frames:
             try:
-                templates.append(self.embed(frame))
+                templates.append(self.embed(frame, need_face=need_face))
             except NoFaceError as error:
                 if error.kind is Refusal.SEVERAL:
                     raise
@@ -120,8 +139,11 @@ class Model:
     def fingerprint(self) -> str:
         """Equal for models that make the same templates. Calibration does not change it."""
         digest = hashlib.sha256()
-        for network in (self.finder.voter, self.finder.judge, self.encoder.network):
-            digest.update(network.graph)
+        entries, members = self.encoder.stored()
+        for graph in (self.finder.voter.graph, self.finder.judge.graph, *members.values()):
+            digest.update(graph)
+        if entries.keys() != {"recipe"}:
+            digest.update(json.dumps(entries, sort_keys=True).encode())
         # The arrays' values, not their files, whose headers differ between versions of NumPy.
         for array in (self.finder.shape.layers, self.finder.shape.spread_mm):
             digest.update(array.astype("<f4").tobytes())
@@ -134,13 +156,9 @@ class Model:
         )
 
     def to_bytes(self) -> bytes:
-        manifest = {
-            "recipe": "range-net",
-            "release": self.release,
-            "calibration": self.calibration.model_dump(),
-        }
-        members = {**self.finder.members(), "encoder.onnx": self.encoder.network.graph}
-        return archive.pack({**manifest, "history": self.history}, members)
+        entries, members = self.encoder.stored()
+        manifest = {**entries, "release": self.release, "calibration": self.calibration.model_dump()}
+        return archive.pack({**manifest, "history": self.history}, {**self.finder.members(), **members})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(Path(path), mode=0o644) as file:
@@ -150,11 +168,9 @@ class Model:
     def from_bytes(cls, data: bytes) -> Self:
         manifest, members = archive.unpack(data)
         try:
-            if manifest["recipe"] != "range-net":
-                raise ModelError(f"its recipe {manifest['recipe']!r} is unknown; upgrade mien")
             return cls(
                 Finder.from_members(members),
-                RangeEncoder(Network(members["encoder.onnx"])),
+                load_encoder(manifest, members),
                 Calibration.model_validate(manifest["calibration"]),
                 dict(manifest["history"]),
                 int(manifest["release"]),

@@ -1,4 +1,4 @@
-"""The score scale: from a cosine and two qualities to -log10 of the false match rate."""
+"""The score scale: from a similarity and two qualities to -log10 of the false match rate."""
 
 import math
 from functools import cached_property
@@ -24,7 +24,7 @@ Terms = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 class Calibration(BaseModel):
     """How strangers score.
 
-    Between strangers, atanh(cosine) has a `mean` and a `spread` that depend on both scans' shortfalls
+    Between strangers, atanh(similarity) has a `mean` and a `spread` that depend on both scans' shortfalls
     a and b (1 - quality), as t0 + t1 (a + b) + t2 a b. That gives a standard score z. Each of `tails`
     is a line (slope, intercept) from z to the normal deviate that strangers exceed equally often, and
     the most cautious line counts. Shortfalls are held within `shortfalls`, the range that was
@@ -38,23 +38,33 @@ class Calibration(BaseModel):
     shortfalls: tuple[FiniteFloat, FiniteFloat]
     tails: tuple[tuple[PositiveFloat, FiniteFloat], ...] = Field(min_length=1)
 
-    def standard_scores(self, cosines: Floats, row_qualities: Floats, column_qualities: Floats) -> Floats:
-        """(R, C) standard scores of (R, C) cosines between scans of (R,) and (C,) qualities."""
+    def standard_scores(
+        self, similarities: Floats, row_qualities: Floats, column_qualities: Floats
+    ) -> Floats:
+        """(R, C) standard scores of (R, C) similarities between scans of (R,) and (C,) qualities."""
         rows, columns = (self.shortfall(q) for q in (row_qualities, column_qualities))
-        return _standardise(np.ascontiguousarray(cosines, np.float32), rows, columns, self.mean, self.spread)
+        return _standardise(
+            np.ascontiguousarray(similarities, np.float32), rows, columns, self.mean, self.spread
+        )
 
-    def scores(self, cosines: Floats, row_qualities: Floats, column_qualities: Floats) -> Floats:
-        z = self.standard_scores(cosines, row_qualities, column_qualities)
+    def scores(self, similarities: Floats, row_qualities: Floats, column_qualities: Floats) -> Floats:
+        z = self.standard_scores(similarities, row_qualities, column_qualities)
         _look_up(z.reshape(-1), self._table)
         return z
+
+    def deviates(self, similarities: Floats, row_qualities: Floats, column_qualities: Floats) -> Floats:
+        """The scores as normal deviates, which can be added."""
+        return self._deviates(self.standard_scores(similarities, row_qualities, column_qualities))
+
+    def _deviates(self, z: Floats) -> Floats:
+        return np.min([slope * z + intercept for slope, intercept in self.tails], axis=0)
 
     def shortfall(self, qualities: Floats) -> Floats:
         return np.minimum(np.maximum(1 - qualities, self.shortfalls[0]), self.shortfalls[1], dtype=np.float32)
 
     @cached_property
     def _table(self) -> Floats:
-        z = _FIRST_Z + _STEP_Z * np.arange(_STEPS)
-        deviates = np.min([slope * z + intercept for slope, intercept in self.tails], axis=0)
+        deviates = self._deviates(_FIRST_Z + _STEP_Z * np.arange(_STEPS))
         decades = np.array([_decades(deviate) for deviate in deviates.tolist()])
         return np.maximum(decades - _MARGIN_DECADES, decades / 2)
 
@@ -89,13 +99,13 @@ def _decades(deviate: float) -> float:
 
 
 @kernel
-def _standardise(cosines: Floats, rows: Floats, columns: Floats, mean: Terms, spread: Terms) -> Floats:
-    z = np.empty_like(cosines)
+def _standardise(similarities: Floats, rows: Floats, columns: Floats, mean: Terms, spread: Terms) -> Floats:
+    z = np.empty_like(similarities)
     for r in range(len(rows)):
         for c in range(len(columns)):
             both, product = rows[r] + columns[c], rows[r] * columns[c]
-            cosine = min(max(cosines[r, c], -0.9999), 0.9999)
-            centred = 0.5 * np.log((1 + cosine) / (1 - cosine)) - mean[0] - mean[1] * both - mean[2] * product
+            alike = min(max(similarities[r, c], -0.9999), 0.9999)
+            centred = 0.5 * np.log((1 + alike) / (1 - alike)) - mean[0] - mean[1] * both - mean[2] * product
             z[r, c] = centred / max(spread[0] + spread[1] * both + spread[2] * product, 0.01)
     return z
 

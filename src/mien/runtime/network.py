@@ -1,8 +1,10 @@
-"""An ONNX graph with one input and one output."""
+"""An ONNX graph with one output."""
 
 import os
 from functools import cached_property
 from typing import Any
+
+from numpy.typing import NDArray
 
 from mien.arrays import Floats
 from mien.errors import ModelError
@@ -13,17 +15,25 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Network:
-    """Maps a float32 batch to a float32 batch. Safe to call from several threads."""
+    """Maps a batch, in one array or several, to a float32 batch. Safe to call from several threads."""
 
     def __init__(self, graph: bytes) -> None:
         self.graph = graph
 
-    def __call__(self, batch: Floats) -> Floats:
-        result: Floats = self._session.run(None, {"input": batch})[0]
-        return result
+    def __call__(self, *inputs: NDArray[Any]) -> Floats:
+        return self._session.run(None, dict(zip(self._names, inputs, strict=True)))[0]
+
+    @cached_property
+    def width(self) -> int:
+        """The size of the output's last axis."""
+        return int(self._session.get_outputs()[0].shape[-1])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Network, (self.graph,)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [given.name for given in self._session.get_inputs()]
 
     @cached_property
     def _session(self) -> Any:
@@ -31,7 +41,7 @@ class Network:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        # These graphs run in under a millisecond. Cores do more good on different scans.
+        # Cores do more good on different scans than on one.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
         try:

@@ -26,12 +26,14 @@ class Shot(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """`scans`, `sensor` and `any_pose` apply to the folders layout. The databases fix their own."""
+    """`sensor` and `any_pose` apply to the folders layout. A database has all its scans unless `scans`
+    limits each person to their first and a random few."""
 
     layout: str = "folders"
-    scans: int = 4
+    scans: int | None = None
     sensor: str = "scanner"
     any_pose: bool = False
+    photos: bool = True
 
     def shots(self, number: int, person: Person, rng: np.random.Generator) -> Iterator[Shot]:
         if self.layout == "folders":
@@ -43,17 +45,25 @@ class Plan:
             views_deg=(0.0,),
             meshed=self.layout == "bu3dfe",
         )
-        frontal = Sitting(scanner, yaw_deg=rng.normal(0, 3), pitch_deg=rng.normal(0, 4))
-        return {"bu3dfe": _bu3dfe, "bosphorus": _bosphorus, "frgc": _frgc}[self.layout](number, frontal, rng)
+        database = {"bu3dfe": _bu3dfe, "bosphorus": _bosphorus, "frgc": _frgc}[self.layout]
+        shots = list(database(number, Sitting(scanner), rng))
+        others = np.sort(1 + rng.permutation(len(shots) - 1)[: self.scans and self.scans - 1])
+        return (_unsteady(shots[place], rng) for place in (0, *others))
 
     def _folder(self, number: int, person: Person, rng: np.random.Generator) -> Iterator[Shot]:
         """The first scan is neutral and frontal, as at an enrolment desk."""
-        for take in range(self.scans):
+        for take in range(self.scans or 4):
             camera = self.sensor == "camera" or (self.sensor == "both" and take % 2 == 1)
             sensor = DepthCamera.draw(rng) if camera else Scanner.draw(rng)
             sitting = Sitting.draw(sensor, person, rng) if take else Sitting(sensor)
             path = f"person{number + 1:04}/{take + 1:02}_{sitting.expression}.{'png' if camera else 'ply'}"
             yield Shot(path, sitting, ROOM_WINDOW_MM if camera else BUST_WINDOW_MM)
+
+
+def _unsteady(shot: Shot, rng: np.random.Generator) -> Shot:
+    """Nobody sits the same way twice. If they did, a method that does not align would know them by it."""
+    yaw_deg, pitch_deg = rng.normal((shot.sitting.yaw_deg, shot.sitting.pitch_deg), (3, 4))
+    return shot._replace(sitting=replace(shot.sitting, yaw_deg=yaw_deg, pitch_deg=pitch_deg))
 
 
 def _share(total: int, people: int, number: int) -> int:
@@ -121,9 +131,5 @@ def _frgc(number: int, frontal: Sitting, rng: np.random.Generator) -> Iterator[S
     earlier, later = (_share(total, PEOPLE["frgc"], number) for total in (943, 4007))
     terms = ["Spring2003"] * earlier + ["Fall2003"] * (later // 2) + ["Spring2004"] * (later - later // 2)
     for take, term in enumerate(terms):
-        sitting = replace(
-            frontal,
-            expression=draw_expression(rng) if take > earlier else "neutral",
-            yaw_deg=rng.normal(0, 4),
-        )
+        sitting = replace(frontal, expression=draw_expression(rng) if take > earlier else "neutral")
         yield Shot(f"nd1/{term}range/{number + 2000:05}d{94 + 2 * take}.abs.gz", sitting, 320.0)

@@ -34,6 +34,10 @@ class MorphableHead:
         self.nose_tip = _NOSE_TIP
         self.x, self.y, self.z = x, y, z = np.ascontiguousarray(self.mean.T)
         self.skin = np.arange(len(mean)) < _SKIN_END
+        # Whichever vertices a file leaves out, the teeth come after the sockets, and the eyeballs last.
+        eyes_start = len(mean) - sum(map(len, _EYEBALLS))
+        self.teeth = np.arange(_SOCKETS_END, eyes_start)
+        self.eyeballs = np.split(np.arange(eyes_start, len(mean)), 2) if eyes_start >= _SOCKETS_END else []
         # Away from the head's axis: near the skin's normal, and it moves eyes and teeth with their
         # lids and lips.
         outward = np.stack([x, np.maximum(y - 60, 0) + np.minimum(y + 50, 0) * ramp(z, -75, -45), z + 110], 1)

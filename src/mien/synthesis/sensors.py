@@ -16,14 +16,25 @@ from mien.synthesis.noise import smooth_noise
 _FACING = np.diag([1.0, -1.0, -1.0])  # A camera's axes when it looks down -z with y up.
 _SCANNER_DISTANCE_MM = 900.0
 VGA = Intrinsics(640, 480, 580.0, 580.0, 319.5, 239.5)
+FRONT = Pose(_FACING, np.array([0, 0, _SCANNER_DISTANCE_MM]))
+
+
+class Staged(NamedTuple):
+    """A scene whose `mesh` begins with a head's vertices, of which each has `hair_mm` of hair or beard."""
+
+    mesh: Mesh
+    hair_mm: Floats
 
 
 class Capture(NamedTuple):
-    """A scan, the scene's frame in its coordinates, and its depth frame if it is a single view."""
+    """A scan, and the scene's frame in its coordinates. A single view also has its depth `frame`, and
+    the sensor's `stand` in the scene."""
 
     scan: Scan
     pose: Pose
     frame: tuple[Floats, Intrinsics] | None = None
+    stand: Pose = FRONT
+    staged: Staged | None = None
 
 
 @dataclass(frozen=True)
@@ -99,7 +110,8 @@ class Scanner:
             depth = self.flaws.apply(_look(scene, stand, camera), focal, rng)
             points = stand.to_world(camera.unproject(depth)).astype(np.float32)
             views.append(Mesh(points, grid_triangles(depth > 0) if self.meshed else np.empty((0, 3), "i4")))
-        return Capture(Scan(*join(views)), IDENTITY, (depth, camera) if len(views) == 1 else None)
+        scan = Scan(*join(views))
+        return Capture(scan, IDENTITY, (depth, camera), stand) if len(views) == 1 else Capture(scan, IDENTITY)
 
 
 @dataclass(frozen=True)
@@ -133,7 +145,7 @@ class DepthCamera:
         off_centre = rng.uniform(-0.06, 0.06, 2) * min(window_mm, 1000)
         stand = Pose(_FACING, np.array([*off_centre, self.distance_mm]))
         depth = self.flaws.apply(_look(scene, stand, camera), camera.fx, rng)
-        return Capture(Scan.from_depth(depth / 1000, camera), stand.inverse(), (depth, camera))
+        return Capture(Scan.from_depth(depth / 1000, camera), stand.inverse(), (depth, camera), stand)
 
 
 @dataclass(frozen=True)

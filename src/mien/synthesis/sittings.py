@@ -13,7 +13,7 @@ from mien.synthesis.meshes import Mesh, join
 from mien.synthesis.morphable import MorphableHead
 from mien.synthesis.people import Person
 from mien.synthesis.scenery import room
-from mien.synthesis.sensors import Capture, DepthCamera, Modeller, Sensor
+from mien.synthesis.sensors import Capture, DepthCamera, Modeller, Sensor, Staged
 
 # How much of the scene is captured: the face alone, the head and shoulders, or all that the sensor sees.
 FACE_WINDOW_MM, BUST_WINDOW_MM, ROOM_WINDOW_MM = 200.0, 400.0, 5000.0
@@ -53,7 +53,8 @@ class Sitting:
         self, head: MorphableHead, person: Person, rng: np.random.Generator, window_mm: float
     ) -> Capture:
         """The scan, and the true canonical pose of the face in it."""
-        parts = [self._dressed(head, person, rng)]
+        dressed = self._dressed(head, person, rng)
+        parts = [dressed.mesh]
         if window_mm > FACE_WINDOW_MM and rng.random() < 0.85:
             parts.append(dressing.body(rng))
         axes = turned(self.yaw_deg, self.pitch_deg, self.roll_deg).T
@@ -64,9 +65,9 @@ class Sitting:
         elif not isinstance(self.sensor, DepthCamera):
             window_mm = min(window_mm, BUST_WINDOW_MM)
         capture = self.sensor.capture(scene, rng, window_mm)
-        return capture._replace(pose=capture.pose.then(pose))
+        return capture._replace(pose=capture.pose.then(pose), staged=Staged(scene, dressed.hair_mm))
 
-    def _dressed(self, head: MorphableHead, person: Person, rng: np.random.Generator) -> Mesh:
+    def _dressed(self, head: MorphableHead, person: Person, rng: np.random.Generator) -> Staged:
         points = pose_face(head, person, self.expression, self.eyes_closed, rng, self.intensity)
         relief = np.zeros(len(points), np.float32)
         extras = []
@@ -74,13 +75,14 @@ class Sitting:
             relief += dressing.hair_relief(head, rng)
         if person.beard_mm and rng.random() < 0.85:
             relief += dressing.beard_relief(head, rng, person.beard_mm * rng.uniform(0.6, 1.3))
+        hair_mm = relief.copy()
         if self.glasses and (isinstance(self.sensor, Modeller) or rng.random() < 0.4):
             relief += dressing.fused_glasses_relief(head, rng)
         elif self.glasses:
             extras.append(dressing.glasses(rng, points[head.near((0, 33, -22), (5, 5, 9)).argmax()]))
         if self.occluded:
             extras.append(dressing.occluder(rng))
-        return join([Mesh(points + head.outward * relief[:, None], head.triangles), *extras])
+        return Staged(join([Mesh(points + head.outward * relief[:, None], head.triangles), *extras]), hair_mm)
 
 
 def tumble(capture: Capture, rng: np.random.Generator) -> Capture:

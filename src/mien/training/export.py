@@ -2,34 +2,41 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 import onnx
 import torch
 from onnxscript import optimizer
-from torch import nn
+from torch import Tensor, nn
 
 from mien.errors import ModelError
 from mien.runtime.network import Network
 
 
-def export(module: nn.Module, input_shape: tuple[int, ...]) -> Network:
-    """The module, for batches of any size. Its weights keep their names, so that it can be trained
-    further."""
+def export(module: nn.Module, *inputs: Tensor, varying: Sequence[int] = (0,)) -> Network:
+    """The module, for inputs like these whose `varying` axes have any size. Its weights keep their
+    names, so that it can be trained further."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            module.eval(),
-            (torch.zeros(2, *input_shape),),
-            input_names=["input"],
+            module.cpu().eval(),
+            inputs,
             output_names=["output"],
-            dynamic_shapes=({0: "batch"},),
+            dynamic_shapes=_shapes(module, inputs, varying),
             opset_version=18,
             optimize=False,
             verbose=False,
         )
     assert program is not None
     # Without this, ONNX Runtime cannot fuse the layers. The exporter's own optimiser would rename them.
-    optimizer.fold_constants(program.model)
+    weights = set(module.state_dict())
+    optimizer.fold_constants(
+        program.model,
+        should_fold=lambda node: (
+            False if any(given and given.name in weights for given in node.inputs) else None
+        ),
+    )
     optimizer.remove_unused_nodes(program.model)
     graph = program.model_proto
     # The exporter's notes hold source paths from the machine that trained.
@@ -37,6 +44,13 @@ def export(module: nn.Module, input_shape: tuple[int, ...]) -> Network:
     for part in (parts, *parts.node, *parts.input, *parts.output, *parts.value_info, *parts.initializer):
         del part.metadata_props[:]
     return Network(graph.SerializeToString())
+
+
+def _shapes(module: nn.Module, inputs: Sequence[Tensor], varying: Sequence[int]) -> Any:
+    shapes: Any = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    for tensor in inputs:
+        shapes[tensor] = dict.fromkeys(varying, torch.export.Dim.AUTO)
+    return shapes.dynamic_shapes(module, inputs)
 
 
 def load_weights(module: nn.Module, network: Network) -> None:

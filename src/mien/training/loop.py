@@ -1,85 +1,156 @@
 """The one training loop."""
 
+import io
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from mien.files import replacing
 from mien.progress import say, track
+from mien.training import team
+from mien.training.config import Learning
+from mien.training.record import Record
 from mien.training.workshop import Workshop
 
+Batch = TypeVar("Batch")
 _WARM_UP = 0.03  # The share of the run over which the learning rate rises.
 _CHECKPOINT_EVERY_S = 60.0
+_VALIDATIONS = 20
+_VALIDATING_SHARE = 0.1  # Under a time limit, validations are skipped that would take more of it.
 
 
 @dataclass(frozen=True)
-class Schedule:
-    steps: int
-    learning_rate: float
-    weight_decay: float
-    seed: int
+class Task(Generic[Batch]):
+    """`draw` takes its batch from the generator that it is given, so that a resumed run repeats an
+    unbroken one. `validate` gives an error on people who are not trained on, and how noisy that is."""
+
+    name: str
+    module: nn.Module
+    draw: Callable[[np.random.Generator], Batch]
+    loss: Callable[[Batch], Tensor]
+    validate: Callable[[], tuple[float, float]] | None = None
 
 
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def fit(task: Task[Any], learning: Learning, seed: int, workshop: Workshop) -> Record:
+    """Train the task's module in place, from its checkpoint if there is one, and leave it at its best.
 
-
-def fit(
-    name: str,
-    module: nn.Module,
-    batch_loss: Callable[[np.random.Generator], Tensor],
-    schedule: Schedule,
-    workshop: Workshop,
-) -> int:
-    """Train `module` in place, from its checkpoint if there is one, and return the number of steps taken.
-
-    `batch_loss` draws its batch from the generator that it is given, so a resumed run repeats an
-    unbroken one. The learning rate falls to zero by the last step or by the deadline, whichever is first.
+    The learning rate falls to zero by the last step or by the deadline, whichever is first.
     """
-    module.to(device()).train()
-    groups = [
-        {"params": [p for p in module.parameters() if p.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [p for p in module.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
-    checkpoint, done = workshop.folder / f"{name}.pt", 0
-    if checkpoint.exists():
-        state = torch.load(checkpoint, map_location=device(), weights_only=True)
-        module.load_state_dict(state["module"])
-        optimiser.load_state_dict(state["optimiser"])
-        done = state["done"]
-
-    def save() -> None:
-        with replacing(checkpoint) as file:
-            torch.save(
-                {"module": module.state_dict(), "optimiser": optimiser.state_dict(), "done": done}, file
-            )
-
+    trainer = _Trainer(task, learning, workshop)
+    record, leads = trainer.record, team.rank() == 0
     started = saved = time.monotonic()
-    losses = []
-    for step in track(range(done, schedule.steps), f"training the {name}", schedule.steps - done):
+    resumed_at, next_validation_s = record.progress, 0.0
+    steps = range(record.steps, learning.steps)
+    for step in track(steps, f"training the {task.name}", len(steps)) if leads else steps:
         now = time.monotonic()
-        if now >= workshop.deadline:
+        spent = (now - started) / (workshop.deadline - started) if now < workshop.deadline else 1
+        progress = max((step + 1) / (learning.steps + 1), resumed_at + (1 - resumed_at) * spent)
+        progress = team.agreed(1 if spent == 1 or 0 < learning.patience <= record.stale else progress)
+        if progress >= 1:
             break
-        progress = max((step + 1) / (schedule.steps + 1), (now - started) / (workshop.deadline - started))
-        for group in optimiser.param_groups:
-            group["lr"] = schedule.learning_rate * min(progress / _WARM_UP, (1 - progress) / 0.7, 1)
-        loss = batch_loss(np.random.default_rng([schedule.seed, step]))
-        optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(module.parameters(), 5.0)
-        optimiser.step()
-        losses.append(loss.item())
-        done = step + 1
-        if now - saved > _CHECKPOINT_EVERY_S:
-            save()
-            say(f"{name}: step {done:,}, loss {math.fsum(losses) / len(losses):.4f}")
-            saved, losses = now, []
-    save()
-    module.cpu().eval()
-    return done
+        due = int(progress * _VALIDATIONS) > int(record.progress * _VALIDATIONS)
+        trainer.step(np.random.default_rng([seed, step, team.rank()]), progress)
+        if leads and due and (now >= next_validation_s or workshop.deadline == math.inf):
+            next_validation_s = now + trainer.validate() / _VALIDATING_SHARE
+        if leads and now - saved > _CHECKPOINT_EVERY_S:
+            trainer.save()
+            say(f"{task.name}: {record}")
+            saved = now
+    if leads:
+        trainer.validate()
+        trainer.save()
+    trainer.finish()
+    workshop.records[task.name] = record
+    return record
+
+
+class _Forward(nn.Module):
+    """DistributedDataParallel shares the gradients of what a module's `forward` gives."""
+
+    def __init__(self, task: Task[Any]) -> None:
+        super().__init__()
+        self.module, self.loss = task.module, task.loss
+
+    def forward(self, batch: Callable[[], Any]) -> Tensor:
+        return self.loss(batch())
+
+
+class _Trainer:
+    def __init__(self, task: Task[Any], learning: Learning, workshop: Workshop) -> None:
+        self.task, self.rate, self.file = task, learning.learning_rate, workshop.folder / f"{task.name}.pt"
+        device = team.device()
+        self.learned = [p for p in task.module.to(device).parameters() if p.requires_grad]
+        groups = [
+            {"params": [p for p in self.learned if p.ndim > 1], "weight_decay": learning.weight_decay},
+            {"params": [p for p in self.learned if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        self.precision = mixed_precision()
+        self.scaler = torch.GradScaler(device.type, enabled=self.precision is torch.float16)
+        self.record, self.best = Record(), dict[str, Tensor]()
+        if checkpoint := team.shared(self.file.read_bytes() if self.file.exists() else b""):
+            state = torch.load(io.BytesIO(checkpoint), map_location=device, weights_only=True)
+            for name, part in self._parts().items():
+                part.load_state_dict(state[name])
+            self.record, self.best = Record(**state["record"]), state["best"]
+        self.forward: nn.Module = _Forward(task)
+        if team.size() > 1:
+            self.forward = DistributedDataParallel(self.forward)
+
+    def step(self, rng: np.random.Generator, progress: float) -> None:
+        started = time.perf_counter()
+        batch = self.task.draw(rng)
+        drawn = time.perf_counter()
+        torch.manual_seed(rng.integers(1 << 62))
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.rate * min(progress / _WARM_UP, (1 - progress) / 0.7, 1)
+        self.task.module.train()
+        with torch.autocast(team.device().type, self.precision, enabled=self.precision is not None):
+            # As a function, because DistributedDataParallel would take a batch apart.
+            loss = self.forward(lambda: batch)
+        self.optimiser.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.unscale_(self.optimiser)
+        nn.utils.clip_grad_norm_(self.learned, 5.0)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.record.stepped(progress, loss.item(), drawn - started, time.perf_counter() - drawn)
+
+    def validate(self) -> float:
+        """Keep the weights if they are the best so far. Returns the seconds that it took."""
+        started = time.monotonic()
+        if self.task.validate is not None and self.record.awaits_validation:
+            self.task.module.eval()
+            with torch.no_grad():
+                if self.record.validated(*self.task.validate()):
+                    self.best = {name: value.clone() for name, value in self.task.module.state_dict().items()}
+        return time.monotonic() - started
+
+    def save(self) -> None:
+        if self.record.steps:
+            state = {name: part.state_dict() for name, part in self._parts().items()}
+            with replacing(self.file) as file:
+                torch.save({**state, "record": vars(self.record), "best": self.best}, file)
+
+    def finish(self) -> None:
+        """Every process ends with the leader's best weights."""
+        torch.save(self.best or self.task.module.state_dict(), buffer := io.BytesIO())
+        best = torch.load(io.BytesIO(team.shared(buffer.getvalue())), map_location="cpu", weights_only=True)
+        self.task.module.eval().load_state_dict(best)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"module": self.task.module, "optimiser": self.optimiser, "scaler": self.scaler}
+
+
+def mixed_precision() -> torch.dtype | None:
+    """What CUDA computes in. A CPU keeps to single precision."""
+    if not torch.cuda.is_available():
+        return None
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16

@@ -3,32 +3,42 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mien.arrays import Arrays
 from mien.files import replacing
 from mien.parallel import in_processes
 from mien.progress import track
-
-Arrays = dict[str, NDArray[Any]]
+from mien.training import team
+from mien.training.record import Record
 
 
 @dataclass(frozen=True)
 class Workshop:
     """`folder` holds generated examples and checkpoints, so that a stopped run resumes.
-    `deadline` is on the `time.monotonic` clock."""
+    `deadline` is on the `time.monotonic` clock. `records` gathers how each stage went."""
 
     folder: Path
     deadline: float = math.inf
+    records: dict[str, Record] = field(default_factory=dict)
 
-    def share(self, fraction: float) -> "Workshop":
+    def share(self, fraction: float, least_s: float = -math.inf) -> "Workshop":
         """The same place, with that fraction of the time that is left."""
         now = time.monotonic()
-        return Workshop(self.folder, now + fraction * (self.deadline - now))
+        return replace(self, deadline=now + max(fraction * (self.deadline - now), least_s))
+
+    def less(self, fraction: float, most_s: float) -> "Workshop":
+        """The same place, with that fraction of the time that is left kept back, up to `most_s`."""
+        return replace(
+            self, deadline=self.deadline - min(fraction * (self.deadline - time.monotonic()), most_s)
+        )
+
+    def expired(self) -> bool:
+        """By the leader's clock, so that all processes stop together."""
+        return bool(team.agreed(time.monotonic() >= self.deadline))
 
     def examples(self, name: str, make: Callable[[int], Arrays], chunks: int) -> Iterator[Arrays]:
         """`make(0)`, `make(1)` and so on, from disk or made on all cores: fewer if time runs out."""
@@ -41,7 +51,7 @@ class Workshop:
                     np.savez(output, allow_pickle=False, **next(made))
             with np.load(file) as arrays:
                 yield dict(arrays)
-            if time.monotonic() > self.deadline:
+            if self.expired():
                 return
 
 

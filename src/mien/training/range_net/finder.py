@@ -5,19 +5,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mien.arrays import Arrays
 from mien.face.finder import Finder
 from mien.face.judge import VIEW_GRID
 from mien.geometry.patches import PATCH_SIZE
 from mien.runtime.network import Network
 from mien.synthesis.people import Population
 from mien.synthesis.seeds import Purpose, stream
-from mien.training.config import FinderConfig
+from mien.training.config import Learning
 from mien.training.export import export
-from mien.training.finder_examples import SCENES_PER_CHUNK, JudgeExamples, VoterExamples
-from mien.training.loop import Schedule, device, fit
-from mien.training.networks import Judge, Voter
-from mien.training.shape import learn_shape
-from mien.training.workshop import Arrays, Workshop, joined
+from mien.training.loop import Task, fit
+from mien.training.range_net.config import FinderConfig
+from mien.training.range_net.finder_examples import SCENES_PER_CHUNK, JudgeExamples, VoterExamples
+from mien.training.range_net.networks import Judge, Voter
+from mien.training.range_net.shape import learn_shape
+from mien.training.team import device
+from mien.training.workshop import Workshop, joined
 
 # What a left-to-right flip of a view does to each of the judge's targets.
 _MIRRORED = np.array([1, -1, -1, -1, 1, 1, 1, 1, 1], np.float16)
@@ -28,7 +31,7 @@ def train_finder(population: Population, config: FinderConfig, seed: int, worksh
     shape = learn_shape(population, config.shape_people, stream(Purpose.SHAPE, seed))
     chunks = -(-config.voter_scenes // SCENES_PER_CHUNK)
     patches = joined(workshop.share(0.2).examples("voter", VoterExamples(population, seed), chunks))
-    voter = _train_voter(patches, Schedule(config.voter_steps, 4e-3, 0.05, seed), workshop.share(0.25))
+    voter = _train_voter(patches, config.voter_steps, seed, workshop.share(0.25))
     del patches
 
     module, judge, rounds = Judge(), None, list[Arrays]()
@@ -37,19 +40,20 @@ def train_finder(population: Population, config: FinderConfig, seed: int, worksh
         time = workshop.share(share)
         rounds += time.share(0.5).examples(name, JudgeExamples(population, seed, shape, voter, judge), chunks)
         views = joined(map(dict, rounds))
-        judge = _train_judge(name, module, views, Schedule(steps, 3e-3, 0.1, seed), time)
+        judge = _train_judge(name, module, views, steps, seed, time)
     assert judge is not None
     return Finder(voter, judge, shape)
 
 
-def _train_voter(examples: Arrays, schedule: Schedule, workshop: Workshop) -> Network:
+def _train_voter(examples: Arrays, steps: int, seed: int, workshop: Workshop) -> Network:
     module = Voter()
 
-    def batch_loss(rng: np.random.Generator) -> Tensor:
+    def draw(rng: np.random.Generator) -> list[Tensor]:
         chosen = rng.integers(len(examples["patches"]), size=512)
-        patches, targets = (
-            torch.from_numpy(examples[k][chosen]).to(device()).float() for k in ("patches", "targets")
-        )
+        return [torch.from_numpy(examples[k][chosen]).to(device()).float() for k in ("patches", "targets")]
+
+    def loss(batch: list[Tensor]) -> Tensor:
+        patches, targets = batch
         output, on_face = module(patches), targets[:, 0].isfinite()
         errors = (output[:, 1:] - targets.nan_to_num()).view(-1, 3, 3).norm(dim=2)
         # Confidence is trained to say that this very vote is right, not only that the patch is on a face.
@@ -58,25 +62,36 @@ def _train_voter(examples: Arrays, schedule: Schedule, workshop: Workshop) -> Ne
             output[:, 0], right
         )
 
-    fit("voter", module, batch_loss, schedule, workshop)
-    return export(module, (2, PATCH_SIZE, PATCH_SIZE))
+    fit(
+        Task("voter", module, draw, loss),
+        Learning(steps=steps, learning_rate=4e-3, weight_decay=0.05),
+        seed,
+        workshop,
+    )
+    return export(module, torch.zeros(2, 2, PATCH_SIZE, PATCH_SIZE))
 
 
 def _train_judge(
-    name: str, module: Judge, examples: Arrays, schedule: Schedule, workshop: Workshop
+    name: str, module: Judge, examples: Arrays, steps: int, seed: int, workshop: Workshop
 ) -> Network:
-    def batch_loss(rng: np.random.Generator) -> Tensor:
+    def draw(rng: np.random.Generator) -> list[Tensor]:
         chosen = rng.integers(len(examples["views"]), size=256)
         views, wanted = examples["views"][chosen], examples["targets"][chosen]
         views[::2], wanted[::2] = views[::2, :, ::-1], wanted[::2] * _MIRRORED
-        targets = torch.from_numpy(wanted).to(device()).float()
-        output, known = module(torch.from_numpy(views).to(device()).float()), targets.isfinite()
-        targets = targets.nan_to_num()
+        return [torch.from_numpy(array).to(device()).float() for array in (views, wanted)]
+
+    def loss(batch: list[Tensor]) -> Tensor:
+        output, known, targets = module(batch[0]), batch[1].isfinite(), batch[1].nan_to_num()
         motion = functional.smooth_l1_loss(output[:, :7], targets[:, :7], reduction="none", beta=0.2)
         verdicts = functional.binary_cross_entropy_with_logits(
             output[:, 7:], targets[:, 7:], reduction="none"
         )
         return (torch.cat([0.5 * motion, 2 * verdicts], dim=1) * known).sum(dim=1).mean()
 
-    fit(name, module, batch_loss, schedule, workshop)
-    return export(module, (VIEW_GRID.size, VIEW_GRID.size))
+    fit(
+        Task(name, module, draw, loss),
+        Learning(steps=steps, learning_rate=3e-3, weight_decay=0.1),
+        seed,
+        workshop,
+    )
+    return export(module, torch.zeros(2, VIEW_GRID.size, VIEW_GRID.size))

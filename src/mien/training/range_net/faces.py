@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mien.arrays import Floats
+from mien.arrays import Arrays, Floats
 from mien.face.finder import GATE, Finder
 from mien.face.frame import RANGE_GRID, align, face_points, surroundings
 from mien.face.surface import Surface
@@ -15,7 +15,6 @@ from mien.synthesis.people import Person, Population
 from mien.synthesis.seeds import Purpose, stream
 from mien.synthesis.sensors import DepthCamera, Modeller, Scanner, Sensor
 from mien.synthesis.sittings import FACE_WINDOW_MM, Sitting
-from mien.training.workshop import Arrays
 
 PEOPLE_PER_CHUNK = 50
 
@@ -31,7 +30,7 @@ def aligned_images(
     the voter's, which saves rendering and searching everything around the face."""
     images = []
     for sitting in sittings:
-        scan, truth, _ = sitting.capture(population.head, person, rng, FACE_WINDOW_MM)
+        scan, truth, *_ = sitting.capture(population.head, person, rng, FACE_WINDOW_MM)
         surface = Surface(scan, 1.0)
         sighting = finder.follow(
             surface, truth.then(Pose(rotation(rng.normal(0, 0.05, 3)), rng.normal(0, 2.5, 3)))

@@ -5,15 +5,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mien.arrays import Floats
+from mien.arrays import Arrays, Floats, Ints
 from mien.geometry.registration import DeformableSurface
-from mien.model.model import Model
+from mien.model.encoder import RangeEncoder, cosines, range_stack
 from mien.runtime.network import Network
-from mien.training.config import EncoderConfig
+from mien.training.corpus import validation_error, validation_rows
 from mien.training.export import export, load_weights
-from mien.training.loop import Schedule, device, fit
-from mien.training.networks import RangeNet
-from mien.training.workshop import Arrays, Workshop
+from mien.training.loop import Task, fit
+from mien.training.range_net.config import EncoderConfig
+from mien.training.range_net.networks import RangeNet
+from mien.training.team import device
+from mien.training.workshop import Workshop
 
 _SCANS_PER_PERSON = 2
 _MOST_PASSES = 400  # Over the people. A small dataset has nothing more to teach after that.
@@ -41,33 +43,40 @@ class _Learner(nn.Module):
 
 def train_encoder(
     faces: Arrays,
+    others: Arrays,
     shape: DeformableSurface,
     config: EncoderConfig,
     seed: int,
     workshop: Workshop,
-    start: Model | None,
-) -> tuple[Network, int]:
-    """Train on `images`, their sorted `people`, and a reference image per person. Also gives the
-    number of steps taken."""
+    start: Network | None,
+) -> RangeEncoder:
+    """Train on `images`, their sorted `people`, and a reference image per person. Validate on `others`."""
     torch.manual_seed(seed)
     images = faces["images"]
     present, firsts, counts = np.unique(faces["people"], return_index=True, return_counts=True)
     codes = _codes(faces["references"][present], shape).to(device())
     learner = _Learner(RangeNet(shape.layers[..., 0], config.dimensions), codes.shape[2], config.dimensions)
     if start is not None:
-        load_weights(learner.encoder, start.encoder.network)
+        load_weights(learner.encoder, start)
         _adopt_directions(learner, codes[0].cpu(), faces["references"][present])
 
-    def batch_loss(rng: np.random.Generator) -> Tensor:
-        if start is not None:  # A few people's statistics would undo what the layers have learned.
-            learner.encoder.eval()
+    def draw(rng: np.random.Generator) -> tuple[Floats, Ints, int]:
         people = rng.choice(len(present), min(len(present), _RIVALS), replace=False)
         sitters = people[: config.people_per_batch]
         shifts = rng.integers(1, np.maximum(counts[sitters], 2)) * np.arange(_SCANS_PER_PERSON)[:, None]
         chosen = firsts[sitters] + (rng.integers(counts[sitters]) + shifts) % counts[sitters]
         mirrored = int(rng.integers(2))
-        batch = _spoiled(images.take(chosen.ravel().astype(int), axis=0)[:, :, :: -1 if mirrored else 1], rng)
-        output = learner.encoder(torch.from_numpy(batch).to(device()))
+        views = images.take(chosen.ravel().astype(int), axis=0)[:, :, :: -1 if mirrored else 1]
+        return _spoiled(views, rng), people, mirrored
+
+    def loss(batch: tuple[Floats, Ints, int]) -> Tensor:
+        if start is not None:  # A few people's statistics would undo what the layers have learned.
+            learner.encoder.eval()
+        views, people, mirrored = batch
+        output, sitters = (
+            learner.encoder(torch.from_numpy(views).to(device())),
+            people[: config.people_per_batch],
+        )
         directions = functional.normalize(learner.directions(codes[mirrored, people]))
         wanted = codes[mirrored, sitters].repeat(_SCANS_PER_PERSON, 1)
         decoding = functional.mse_loss(learner.decoder(output[:, :-1]), wanted)
@@ -76,10 +85,19 @@ def train_encoder(
             + _DECODING_WEIGHT * decoding
         )
 
+    rows = validation_rows(others["people"])
+
+    def validate() -> tuple[float, float]:
+        stack = range_stack(
+            learner.encoder(torch.from_numpy(others["images"][rows]).to(device()).float()).cpu().numpy()
+        )
+        return validation_error(cosines(stack, stack), others["people"][rows])
+
     rate = config.learning_rate * (1 if start is None else 0.02)
     steps = min(config.steps, _MOST_PASSES * len(present) // min(len(present), config.people_per_batch))
-    done = fit("encoder", learner, batch_loss, Schedule(steps, rate, config.weight_decay, seed), workshop)
-    return export(learner.encoder, images.shape[1:]), done
+    task = Task("encoder", learner, draw, loss, validate if len(rows) else None)
+    fit(task, config.model_copy(update={"steps": steps, "learning_rate": rate}), seed, workshop)
+    return RangeEncoder(export(learner.encoder, torch.zeros(2, *images.shape[1:])))
 
 
 def _loss(vectors: Tensor, quality_odds: Tensor, directions: Tensor) -> Tensor:
@@ -88,9 +106,9 @@ def _loss(vectors: Tensor, quality_odds: Tensor, directions: Tensor) -> Tensor:
     to_people, to_scans = vectors @ directions.T, (vectors @ vectors.T).fill_diagonal_(-2)
     own = to_people[rows, rows % half]
     loss = functional.binary_cross_entropy_with_logits(quality_odds, own.detach().clamp(0, 1))
-    for cosines, right in ((to_people, rows % half), (to_scans, (rows + half) % len(rows))):
-        margins = torch.zeros_like(cosines).scatter_(1, right[:, None], _MARGIN)
-        loss = loss + 0.5 * functional.cross_entropy(_SHARPNESS * (cosines - margins), right)
+    for alike, right in ((to_people, rows % half), (to_scans, (rows + half) % len(rows))):
+        margins = torch.zeros_like(alike).scatter_(1, right[:, None], _MARGIN)
+        loss = loss + 0.5 * functional.cross_entropy(_SHARPNESS * (alike - margins), right)
     return loss
 
 

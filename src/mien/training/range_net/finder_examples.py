@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.arrays import Floats
+from mien.arrays import Arrays, Floats
 from mien.errors import ScanError
 from mien.face.finder import Finder
 from mien.face.frame import align, surroundings
@@ -24,7 +24,6 @@ from mien.synthesis.scenery import non_face
 from mien.synthesis.seeds import Purpose, stream
 from mien.synthesis.sensors import DepthCamera, Modeller, Scanner, Sensor
 from mien.synthesis.sittings import BUST_WINDOW_MM, Sitting
-from mien.training.workshop import Arrays
 
 SCENES_PER_CHUNK = 100
 # Further off than this, a pose counts as having missed the face.
@@ -79,7 +78,7 @@ def _with_face(population: Population, rng: np.random.Generator) -> Scene:
     )
     if isinstance(sitting.sensor, DepthCamera):
         sitting = replace(sitting, yaw_deg=rng.uniform(-80, 80), pitch_deg=rng.normal(0, 15))
-    scan, truth, _ = sitting.capture(head, person, rng, BUST_WINDOW_MM)
+    scan, truth, *_ = sitting.capture(head, person, rng, BUST_WINDOW_MM)
     local = truth.to_local(scan.points) / sitting.size
     kind = rng.random()
     if kind < 0.2:  # Cropped to the face, as databases are.
@@ -107,7 +106,7 @@ def _faceless(population: Population, rng: np.random.Generator) -> Scene:
         return Scene(Surface(scan, rng.choice([rng.uniform(0.35, 0.52), rng.uniform(1.9, 2.7)])), None)
     side = rng.choice([-1, 1])
     sitting = replace(sitting, yaw_deg=-side * rng.uniform(50, 180))
-    scan, truth, _ = sitting.capture(population.head, person, rng, BUST_WINDOW_MM)
+    scan, truth, *_ = sitting.capture(population.head, person, rng, BUST_WINDOW_MM)
     local = truth.to_local(scan.points)
     keep = local[:, 2] < rng.uniform(-75, -45)  # Cheeks, ears and the back of the head, but no nose or eye.
     if kind < 0.85:

@@ -1,0 +1,1 @@
+"""The sampling study, and tables that compare methods."""

@@ -1,0 +1,151 @@
+"""A depth image or a photo, for an image network. Both come as 8-bit (rows, columns, 3) squares."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from PIL import Image
+from pydantic import Field
+
+from mien.arrays import Floats, Ints
+from mien.errors import NoFaceError, Refusal, ScanError, missing_extra
+from mien.face.face import Face
+from mien.face.frame import FACE_BOX
+from mien.formats.photos import placed
+from mien.geometry.projection import Plane
+from mien.model.encoder import Specimen
+from mien.model.inputs.base import Input, Tensors, raw_points, scan_of
+from mien.model.inputs.points import Despiked
+from mien.model.inputs.relief import RELIEF_MM, relief_mm
+from mien.scan import Photo, Scan
+
+if TYPE_CHECKING:
+    from mien.model.inputs.haar import Box
+
+# An aligned photo shows about what a cascade's box does: from the forehead to the chin.
+_PORTRAIT = Plane(left=-76.0, top=84.0, width=152.0, size=1)
+_HOLE_PX = 2.5  # Gaps between projected points are closed from this far.
+_DEPTH_PER_WIDTH = 0.6  # A raw depth image turns black this far behind its nearest point.
+
+
+class PictureInput(Input):
+    """By default a raw picture is 224 `pixels` wide, as published. An aligned one holds no more
+    detail than `aligned_pixels` show, in a fraction of the time."""
+
+    pixels: int | None = Field(default=None, ge=32, le=1024)
+    aligned_pixels: ClassVar[int]
+
+    def tensors(self, extracted: Ints) -> Tensors:
+        return (extracted[None].astype(np.float32),)
+
+    def _square(self, image: Ints, box: "Box | None" = None) -> Ints:
+        picture = Image.fromarray(image)
+        if box is not None:
+            picture = picture.crop(
+                (box.left, box.top, box.left + max(box.side, 2), box.top + max(box.side, 2))
+            )
+        side = self.pixels or (self.aligned_pixels if self.source == "aligned" else 224)
+        return np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC).convert("RGB"))
+
+
+class DepthInput(PictureInput, Despiked):
+    aligned_pixels: ClassVar[int] = 64
+
+    def extract(self, specimen: Specimen) -> Ints:
+        if self.source == "aligned":
+            assert isinstance(specimen, Face)
+            return self._square(_bytes(0.5 + 0.5 * relief_mm(specimen) / RELIEF_MM))
+        from mien.model.inputs.haar import face_boxes
+
+        points = self.despiked(specimen)
+        plane = Plane.around(points)
+        shown, pitch_mm = _shown(plane, points), plane.width / plane.size
+        depth = np.where(shown >= 0, points[shown, 2], points[:, 2].min())
+        # The cascades were trained on photos, so they are shown the surface lit from the front and above.
+        down, across = np.gradient(depth, pitch_mm) if plane.size > 1 else (depth * 0, depth * 0)
+        lit = (1 + 0.4 * down) / np.sqrt(1.16 * (1 + down**2 + across**2))
+        for box in face_boxes(_bytes(lit * (shown >= 0)))[:1]:
+            left, top, side = (round(value) for value in box)
+            inside = depth[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+            depth = inside if inside.size else depth
+        return self._square(_bytes(1 + (depth - depth.max()) / (_DEPTH_PER_WIDTH * pitch_mm * len(depth))))
+
+
+class PhotoInput(PictureInput):
+    photographic: ClassVar[bool] = True
+    aligned_pixels: ClassVar[int] = 96
+
+    def needs_face(self, scan: Scan) -> bool:
+        """A photo that is not registered to its scan cannot be aligned by it."""
+        return self.source == "aligned" and _photo_of(scan).colours is not None
+
+    def extract(self, specimen: Specimen) -> Ints:
+        """Where a 3D face was found, the picture is of that face, and not of a print beside it."""
+        photo = specimen if isinstance(specimen, Photo) else _photo_of(scan_of(specimen))
+        if isinstance(specimen, Face):
+            if photo.colours is None:
+                raise ScanError(
+                    "the scan's photo is not registered to its points, so it may show someone else"
+                )
+            if self.source == "aligned":
+                return self._square(_portrait(specimen, photo.colours))
+        if photo.image is None:
+            assert photo.colours is not None
+            points = raw_points(scan_of(specimen))
+            plane = Plane.around(points)
+            photo = placed(_painted(plane, points, photo.colours), plane.places(points))
+        assert photo.image is not None
+        return self._square(photo.image, self._box(specimen, photo.image, photo.places))
+
+    def _box(self, specimen: Specimen, image: Ints, places: Floats | None) -> "Box | None":
+        from mien.model.inputs.haar import Box, face_boxes
+
+        boxes = face_boxes(np.asarray(Image.fromarray(image).convert("L")))
+        if isinstance(specimen, Face):
+            if places is None:
+                raise ScanError(
+                    "the scan's photo is not registered to its points, so it may show someone else"
+                )
+            own = places[_on_face(specimen)[1]] * image.shape[1::-1]
+            (x, y), side = np.median(own, axis=0), float(np.ptp(np.quantile(own[:, 1], [0.05, 0.95])))
+            return next((box for box in boxes if box.holds(x, y)), Box(x - side / 2, y - side / 2, side))
+        if not boxes and self.source == "aligned":
+            raise NoFaceError(Refusal.NO_FACE, "the photo shows no face from the front")
+        return boxes[0] if boxes else None
+
+
+def _photo_of(scan: Scan) -> Photo:
+    if scan.photo is None:
+        raise ScanError("this model recognises photos, and the scan has no colours, texture or photo")
+    return scan.photo
+
+
+def _on_face(face: Face) -> tuple[Floats, Ints]:
+    """The scan's points that lie on the face, in its frame, and their indices."""
+    points = face.pose.to_local(scan_of(face).points * face.mm_per_unit)
+    inside = (abs(_PORTRAIT.places(points) - 0.5) < 0.5).all(axis=1)
+    own = np.flatnonzero(inside & (points[:, 2] > FACE_BOX[0, 2]) & (points[:, 2] < FACE_BOX[1, 2]))
+    return points[own], own
+
+
+def _portrait(face: Face, colours: Ints) -> Ints:
+    points, own = _on_face(face)
+    return _painted(_PORTRAIT.fitted(points), points, colours[own])
+
+
+def _painted(plane: Plane, points: Floats, colours: Ints) -> Ints:
+    shown = _shown(plane, points)
+    return np.where(shown[..., None] >= 0, colours[shown], np.uint8(128))
+
+
+def _shown(plane: Plane, points: Floats) -> Ints:
+    """The point that each pixel shows, or -1."""
+    with missing_extra("methods"):
+        from scipy.ndimage import distance_transform_edt
+
+    nearest = plane.nearest(points)
+    distances, (rows, columns) = distance_transform_edt(nearest < 0, return_indices=True)
+    return np.where(distances < _HOLE_PX, nearest[rows, columns], -1)
+
+
+def _bytes(shares: Floats) -> Ints:
+    return (255 * shares.clip(0, 1)).round().astype(np.uint8)

@@ -1,0 +1,91 @@
+"""The Siamese heads: two descriptors to the log odds that they show one person."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+_FILTERS = 32
+
+
+class Head(nn.Module):
+    """`forward` is what is exported. It keeps the order of the log odds, on a scale like a cosine's."""
+
+    ceiling: Tensor
+    width: Tensor
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.gain = math.sqrt(length)  # Gives a unit vector's values unit variance.
+        self.register_buffer("ceiling", torch.tensor(0.0))
+        self.register_buffer("width", torch.tensor(1.0))
+
+    def odds(self, a: Tensor, b: Tensor) -> Tensor:
+        """(P,) from two (P, length) arrays of unit vectors."""
+        raise NotImplementedError
+
+    def prime(self) -> None:
+        """Called as training begins."""
+
+    def forward(self, a: Tensor, b: Tensor) -> Tensor:
+        return torch.tanh(torch.asinh((self.odds(a, b) - self.ceiling) / self.width) / 3)
+
+    def measure(self, vectors: Tensor, others: Tensor) -> None:
+        """Set the scale from some descriptors, and those of `others`, row by row.
+
+        Log odds fall without limit for strangers, and stop rising at a perfect match. Taken as they
+        are, even a scan and itself would score only a few deviations above strangers.
+        """
+        with torch.no_grad():
+            own, strangers = self.odds(vectors, vectors), self.odds(vectors, others)
+            self.ceiling.copy_(own.quantile(0.9))
+            self.width.copy_(own.std() + 0.05 * (own.median() - strangers.median()).abs() + 1e-6)
+
+
+class DenseHead(Head):
+    """Wardeberg's two heads, on (a, b) or on (a - b, (a - b)²). Each depends on the order of the pair,
+    so both orders are averaged."""
+
+    def __init__(self, length: int, differences: bool) -> None:
+        super().__init__(length)
+        self.differences = differences
+        self.layers = nn.Sequential(nn.Linear(2 * length, 64), nn.ReLU(), nn.Linear(64, 1))
+
+    def odds(self, a: Tensor, b: Tensor) -> Tensor:
+        first, second = torch.cat([a, b]) * self.gain, torch.cat([b, a]) * self.gain
+        halves = (first - second, (first - second).square()) if self.differences else (first, second)
+        return self.layers(torch.cat(halves, dim=1)).view(2, -1).mean(dim=0)
+
+
+class FourOperationHead(Head):
+    """Srivastava's head: 32 filters across a·b, a + b, |a - b| and (a - b)², one across those, and a
+    dense layer."""
+
+    def __init__(self, length: int) -> None:
+        super().__init__(length)
+        self.filters, self.mix, self.dense = (
+            nn.Linear(4, _FILTERS),
+            nn.Linear(_FILTERS, 1),
+            nn.Linear(length, 1),
+        )
+
+    def odds(self, a: Tensor, b: Tensor) -> Tensor:
+        a, b = a * self.gain, b * self.gain
+        stacked = torch.stack([a * b, a + b, (a - b).abs(), (a - b).square()], dim=2).flatten(0, 1)
+        return self.dense(self.mix(self.filters(stacked).relu()).view(a.shape))[:, 0]
+
+    def prime(self) -> None:
+        """Begin as a distance. From random weights, a few dozen people teach it their own features
+        instead."""
+        with torch.no_grad():
+            self.filters.weight[:, :2] *= 0.1
+            self.filters.weight[:, 2:].abs_()
+            self.mix.weight.fill_(4 / _FILTERS)
+            self.mix.bias.fill_(-2.4)
+            self.dense.weight.fill_(-3 / self.dense.in_features)
+
+
+def head_for(matcher: str, length: int) -> Head | None:
+    if matcher == "four-op":
+        return FourOperationHead(length)
+    return DenseHead(length, matcher == "difference") if matcher in ("concat", "difference") else None

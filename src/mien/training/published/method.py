@@ -1,0 +1,105 @@
+"""What a published method has to say for itself: its settings, its network and its augmentation."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mien.model.inputs.base import Input, Tensors
+from mien.settings import Settings
+from mien.training.config import Config, Learning
+
+Matcher = Literal["triplet", "arcface", "softmax", "concat", "difference", "four-op"]
+Sampling = Literal["random", "systematic", "stratified"]
+
+
+class MethodLearning(Learning):
+    """The first three matchers are losses, and score by distance. The others are Siamese heads.
+    `scans_per_person` 0 takes all of a person's."""
+
+    matcher: Matcher
+    people_per_batch: int = Field(ge=2)
+    scans_per_person: NonNegativeInt
+    head_steps: NonNegativeInt = 300
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+
+
+class Augmentation(Settings):
+    """Training sees `copies` fixed variants `per` scan, or per person, taken from their scans in turn.
+    With 0, every variant is new."""
+
+    copies: NonNegativeInt = 0
+    per: Literal["scan", "person"] = "scan"
+
+
+class Describer(nn.Module):
+    """A network whose `features` are standardised and brought to unit length, as a template is.
+
+    `forward` is what is exported.
+    """
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.length = length
+        self.register_buffer("centre", torch.zeros(length))
+        self.register_buffer("spread", torch.ones(length))
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.described(self.features(*inputs))
+
+    def described(self, features: Tensor) -> Tensor:
+        """In training, a batch is its own standard."""
+        centre, spread = _moments(features.float()) if self.training else (self.centre, self.spread)
+        return functional.normalize((features - centre) / spread)
+
+    def standardise(self, features: Tensor) -> Tensor:
+        """Make these features the standard, and describe them."""
+        self.centre, self.spread = _moments(features)
+        return self.described(features)
+
+    @abstractmethod
+    def features(self, *inputs: Tensor) -> Tensor:
+        """(B, length) from what the input's `tensors` gives."""
+
+    def batch_features(self, examples: Sequence[Tensors]) -> Tensor:
+        return self.features(*(self.tensor(np.concatenate(parts)) for parts in zip(*examples, strict=True)))
+
+    def penalty(self) -> Tensor | float:
+        """What the last batch adds to the loss."""
+        return 0.0
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.from_numpy(array).to(self.centre.device)
+
+
+def _moments(features: Tensor) -> tuple[Tensor, Tensor]:
+    """A feature that hardly varies is not magnified into noise."""
+    variance, mean = torch.var_mean(features, dim=0)
+    return mean, (variance + 0.1 * variance.mean() + 1e-12).sqrt()
+
+
+class MethodConfig(Config):
+    recipe: ClassVar[str]
+    # The axes of the network's inputs that differ from scan to scan.
+    varying: ClassVar[tuple[int, ...]] = ()
+    # Whether a Siamese head trains the network, or is only fitted to what a softmax taught it.
+    head_trains_network: ClassVar[bool] = True
+    input: Input
+    augment: Augmentation
+    encoder: MethodLearning
+
+    @abstractmethod
+    def network(self, fresh: bool) -> Describer:
+        """Unless it is `fresh`, its weights are about to be replaced."""
+
+    @abstractmethod
+    def variant(self, extracted: Any, copy: int, rng: np.random.Generator) -> Tensors:
+        """An augmented example of a scan. `copy` counts that scan's variants."""

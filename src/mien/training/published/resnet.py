@@ -1,0 +1,114 @@
+"""ResNet-34 on a photo or a depth image (Srivastava, IIT Indore, 2022, chapter 5)."""
+
+from typing import Any, ClassVar, Self
+
+import cv2
+import numpy as np
+import timm
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor, nn
+
+from mien.errors import MienError
+from mien.model.inputs.base import Tensors
+from mien.model.inputs.pictures import DepthInput, PhotoInput, PictureInput
+from mien.training.published.method import Augmentation, Describer, MethodConfig, MethodLearning
+
+_NETWORK = "resnet34.a1_in1k"
+_STAGES = ("conv1", "bn1"), ("layer1",), ("layer2",), ("layer3",), ("layer4",)
+
+
+class ResNet(Describer):
+    """Takes (B, rows, columns, 3) colours from 0 to 255."""
+
+    def __init__(self, trunk: nn.Module, frozen_stages: int, dropout: float) -> None:
+        super().__init__(512)
+        self.trunk, self.dropout = trunk.to(memory_format=torch.channels_last), nn.Dropout(dropout)
+        for stage in _STAGES[:frozen_stages]:
+            for name in stage:
+                trunk.get_submodule(name).requires_grad_(False)
+
+    def train(self, mode: bool = True) -> Self:
+        """ImageNet's statistics stay, because a batch of a few faces would give worse ones."""
+        super().train(mode)
+        self.trunk.eval()
+        return self
+
+    def features(self, *inputs: Tensor) -> Tensor:
+        (pictures,) = inputs
+        mean, spread = (
+            pictures.new_tensor([timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD]) * 255
+        )
+        return self.dropout(self.trunk(((pictures - mean) / spread).permute(0, 3, 1, 2)))
+
+
+class PictureAugmentation(Augmentation):
+    """Each is the most that a variant departs. `shift` is a share of the width, and `brightness` and
+    `noise` are shares of white."""
+
+    rotation_deg: NonNegativeFloat = 15.0
+    zoom: float = Field(default=0.2, ge=0, lt=1)
+    shift: NonNegativeFloat = 0.05
+    brightness: NonNegativeFloat = 0.15
+    noise: NonNegativeFloat = 0.02
+
+
+class ResNetLearning(MethodLearning):
+    """`weights` is "imagenet", "none", or a file that timm can load. Of the stem and the four stages, the
+    first `frozen_stages` are not trained."""
+
+    weights: str = "imagenet"
+    frozen_stages: int = Field(default=0, ge=0, le=4)
+
+
+class _ResNetConfig(MethodConfig):
+    input: PictureInput
+    augment: PictureAugmentation = PictureAugmentation(copies=6)
+    encoder: ResNetLearning = ResNetLearning(
+        matcher="four-op",
+        steps=1000,
+        people_per_batch=12,
+        scans_per_person=2,
+        learning_rate=1e-3,
+        patience=5,
+    )
+
+    def network(self, fresh: bool) -> Describer:
+        weights = self.encoder.weights if fresh else "none"
+        file = {} if weights in ("imagenet", "none") else {"file": weights}
+        try:
+            trunk = timm.create_model(_NETWORK, weights != "none", pretrained_cfg_overlay=file, num_classes=0)
+        except Exception as error:  # The hub's, the network's and the file formats' errors share no base.
+            raise MienError(
+                f"the weights of {_NETWORK} cannot be loaded ({error}); download model.safetensors from "
+                f"https://huggingface.co/timm/{_NETWORK} and give it with --set encoder.weights=FILE"
+            ) from error
+        return ResNet(trunk, self.encoder.frozen_stages, self.encoder.dropout)
+
+    def variant(self, extracted: Any, copy: int, rng: np.random.Generator) -> Tensors:
+        """Copy 0 is the picture itself."""
+        if not copy:
+            return self.input.tensors(extracted)
+        augment, side = self.augment, len(extracted)
+        turn, zoom, across, down, brighter = rng.uniform(-1, 1, 5).tolist()
+        move = cv2.getRotationMatrix2D(
+            (side / 2, side / 2), turn * augment.rotation_deg, 1 + zoom * augment.zoom
+        )
+        move[:, 2] += np.array([across, down]) * augment.shift * side
+        moved = cv2.warpAffine(extracted, move, (side, side), borderMode=cv2.BORDER_REPLICATE)
+        noise = rng.standard_normal((side, side, 1), np.float32) * np.float32(
+            255 * augment.noise * rng.random()
+        )
+        return self.input.tensors(
+            (moved * np.float32(1 + brighter * augment.brightness) + noise).clip(0, 255)
+        )
+
+
+class DepthConfig(_ResNetConfig):
+    recipe: ClassVar[str] = "resnet-depth"
+    input: DepthInput = DepthInput()
+
+
+class PhotoConfig(_ResNetConfig):
+    recipe: ClassVar[str] = "resnet-photo"
+    input: PhotoInput = PhotoInput()

@@ -1,0 +1,41 @@
+"""Batches of augmented examples."""
+
+import numpy as np
+
+from mien.arrays import Ints
+from mien.model.inputs.base import Tensors
+from mien.training.corpus import Sitters
+from mien.training.published.method import MethodConfig
+
+
+class Variants:
+    """A variant is a scan and the number of its copy, which seeds its augmentation, so none is stored."""
+
+    def __init__(self, sitters: Sitters, config: MethodConfig) -> None:
+        self.scans, self.config = sitters.scans, config
+        _, self.firsts, self.counts = np.unique(sitters.people, return_index=True, return_counts=True)
+
+    def choose(self, rng: np.random.Generator, people: int, each: int) -> tuple[Ints, Ints, Ints]:
+        """The people, scans and copies of a batch. `each` is at least 2, and 0 takes all of a
+        person's scans."""
+        augment, chosen = self.config.augment, []
+        for person in rng.permutation(len(self.firsts))[:people]:
+            scans = int(self.counts[person])
+            stock = augment.copies * (scans if augment.per == "scan" else 1) or scans << 20
+            turns = np.resize(rng.permutation(min(scans, stock)), max(each or scans, 2))
+            copies = rng.integers((stock - turns - 1) // scans + 1)
+            chosen.append([np.full(len(turns), person), self.firsts[person] + turns, copies])
+        labels, rows, copies = np.concatenate(chosen, axis=1)
+        return labels, rows, copies
+
+    def batch(self, rng: np.random.Generator) -> tuple[list[Tensors], Ints]:
+        """Examples and their people."""
+        people, *variants = self.choose(
+            rng, self.config.encoder.people_per_batch, self.config.encoder.scans_per_person
+        )
+        return list(map(self.example, *variants)), people
+
+    def example(self, scan: int, copy: int) -> Tensors:
+        return self.config.variant(
+            self.scans[scan], copy, np.random.default_rng([self.config.seed, scan, copy])
+        )

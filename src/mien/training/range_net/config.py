@@ -1,0 +1,34 @@
+"""The settings of range-net. The defaults are those of the packaged model."""
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from mien.settings import Settings
+from mien.training.config import Config, HeldOut, Learning
+
+
+class FinderConfig(Settings):
+    shape_people: PositiveInt = 1000
+    voter_scenes: PositiveInt = 14_000
+    voter_steps: NonNegativeInt = 30_000
+    judge_scenes: PositiveInt = 10_000  # In each of two rounds.
+    judge_steps: NonNegativeInt = 9_000
+
+
+class EncoderConfig(Learning):
+    people_per_batch: PositiveInt
+    people: PositiveInt = 22_000  # How many to generate, when the dataset is the morphable model.
+    dimensions: PositiveInt = 128
+
+
+class CalibrationConfig(HeldOut):
+    cohorts: PositiveInt = 40  # Generated, when the dataset is the morphable model.
+    people: PositiveInt = 100  # In each cohort.
+
+
+class RangeNetConfig(Config):
+    release: NonNegativeInt = 0  # Set only for a model that ships in the package: galleries follow it.
+    finder: FinderConfig = FinderConfig()
+    encoder: EncoderConfig = EncoderConfig(
+        steps=10_000, people_per_batch=64, learning_rate=3e-3, weight_decay=0.08
+    )
+    calibration: CalibrationConfig = CalibrationConfig()
