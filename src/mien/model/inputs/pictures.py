@@ -24,12 +24,14 @@ if TYPE_CHECKING:
 # An aligned photo shows about what a cascade's box does: from the forehead to the chin.
 _PORTRAIT = Plane(left=-76.0, top=84.0, width=152.0, size=1)
 _HOLE_PX = 2.5  # Gaps between projected points are closed from this far.
+_LAYER_PX = 8  # A pit one pixel wide and this many deep is another layer.
 _DEPTH_PER_WIDTH = 0.6  # A raw depth image turns black this far behind its nearest point.
 
 
 class PictureInput(Input):
-    """By default a raw picture is 224 `pixels` wide, as published. An aligned one holds no more
-    detail than `aligned_pixels` show, in a fraction of the time."""
+    """By default a raw picture is 224 `pixels` wide, as published. An aligned one is only
+    `aligned_pixels` wide: the network ends by averaging over the picture, and on a small one it still
+    knows where each feature was."""
 
     pixels: int | None = Field(default=None, ge=32, le=1024)
     aligned_pixels: ClassVar[int]
@@ -48,7 +50,7 @@ class PictureInput(Input):
 
 
 class DepthInput(PictureInput, Despiked):
-    aligned_pixels: ClassVar[int] = 64
+    aligned_pixels: ClassVar[int] = 48
 
     def extract(self, specimen: Specimen) -> Ints:
         if self.source == "aligned":
@@ -140,9 +142,12 @@ def _painted(plane: Plane, points: Floats, colours: Ints) -> Ints:
 def _shown(plane: Plane, points: Floats) -> Ints:
     """The point that each pixel shows, or -1."""
     with missing_extra("methods"):
-        from scipy.ndimage import distance_transform_edt
+        from scipy.ndimage import distance_transform_edt, grey_closing
 
     nearest = plane.nearest(points)
+    # Where a layer behind shows through a gap in the nearest, the gap is filled like any other.
+    depth = np.where(nearest >= 0, points[nearest, 2], points[:, 2].min())
+    nearest[grey_closing(depth, 3) - depth > _LAYER_PX * plane.width / plane.size] = -1
     distances, (rows, columns) = distance_transform_edt(nearest < 0, return_indices=True)
     return np.where(distances < _HOLE_PX, nearest[rows, columns], -1)
 

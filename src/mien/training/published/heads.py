@@ -6,10 +6,13 @@ import torch
 from torch import Tensor, nn
 
 _FILTERS = 32
+# A head cannot tell a close pair from a closer one, so beyond this cosine the closeness itself adds
+# to the score.
+_ALMOST_ONE = 0.95
 
 
 class Head(nn.Module):
-    """`forward` is what is exported. It keeps the order of the log odds, on a scale like a cosine's."""
+    """`forward` is what is exported. It puts the log odds on a scale like a cosine's."""
 
     ceiling: Tensor
     width: Tensor
@@ -28,13 +31,14 @@ class Head(nn.Module):
         """Called as training begins."""
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
-        return torch.tanh(torch.asinh((self.odds(a, b) - self.ceiling) / self.width) / 3)
+        sameness = (a * b).sum(dim=1).clamp(_ALMOST_ONE, 0.9999).atanh() - math.atanh(_ALMOST_ONE)
+        return torch.tanh((torch.asinh((self.odds(a, b) - self.ceiling) / self.width) + sameness) / 3)
 
     def measure(self, vectors: Tensor, others: Tensor) -> None:
         """Set the scale from some descriptors, and those of `others`, row by row.
 
         Log odds fall without limit for strangers, and stop rising at a perfect match. Taken as they
-        are, even a scan and itself would score only a few deviations above strangers.
+        are, no pair could score more than a few deviations above strangers.
         """
         with torch.no_grad():
             own, strangers = self.odds(vectors, vectors), self.odds(vectors, others)

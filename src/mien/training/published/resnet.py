@@ -69,7 +69,7 @@ class _ResNetConfig(MethodConfig):
         steps=1000,
         people_per_batch=12,
         scans_per_person=2,
-        learning_rate=1e-3,
+        learning_rate=2e-4,
         patience=5,
     )
 
@@ -107,6 +107,10 @@ class _ResNetConfig(MethodConfig):
 class DepthConfig(_ResNetConfig):
     recipe: ClassVar[str] = "resnet-depth"
     input: DepthInput = DepthInput()
+    # Depth is further from ImageNet than photos are.
+    encoder: ResNetLearning = _ResNetConfig.model_fields["encoder"].default.model_copy(
+        update={"learning_rate": 1e-3}
+    )
 
 
 class PhotoConfig(_ResNetConfig):
