@@ -45,6 +45,17 @@ def report(label, ours_s, theirs_s, theirs):
     )
 
 
+def side_by_side(label, job, inputs, baseline, clouds):
+    """Rounds alternate, so that both meet the same machine. Torch's threads spin for a while after a call."""
+    ours, theirs = [], []
+    for _ in range(3):
+        theirs.append(seconds(baseline.identify, clouds[: len(inputs)]))
+        time.sleep(0.3)
+        ours.append(seconds(job, inputs))
+    for name, quantile in (("median", 0.5), ("99th percentile", 0.99)):
+        report(f"{label}, {name}", np.quantile(ours, quantile), np.quantile(theirs, quantile), "baseline")
+
+
 @dataclass(frozen=True)
 class People:
     population: Population

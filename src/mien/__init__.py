@@ -18,14 +18,14 @@ from mien.errors import (
 if TYPE_CHECKING:
     from mien.face.face import Face
     from mien.formats import read_scan
-    from mien.formats.photos import read_photo
+    from mien.formats.plain_photo import read_photo
     from mien.gallery.gallery import Gallery
     from mien.gallery.records import Event, Subject
     from mien.gallery.search import Candidate, Identification
     from mien.geometry.subsampling import random_sample, stratified_sample, systematic_sample
     from mien.model.model import Decision, Model, load_model
     from mien.model.template import Template
-    from mien.scan import Intrinsics, Scan
+    from mien.scan import Intrinsics, Photo, Scan
 
 # These names load NumPy, Numba and ONNX Runtime, so they are imported on first use.
 _HOMES = {
@@ -37,12 +37,13 @@ _HOMES = {
     "Identification": "mien.gallery.search",
     "Intrinsics": "mien.scan",
     "Model": "mien.model.model",
+    "Photo": "mien.scan",
     "Scan": "mien.scan",
     "Subject": "mien.gallery.records",
     "Template": "mien.model.template",
     "load_model": "mien.model.model",
     "random_sample": "mien.geometry.subsampling",
-    "read_photo": "mien.formats.photos",
+    "read_photo": "mien.formats.plain_photo",
     "read_scan": "mien.formats",
     "stratified_sample": "mien.geometry.subsampling",
     "systematic_sample": "mien.geometry.subsampling",
@@ -63,6 +64,7 @@ __all__ = [
     "Model",
     "ModelError",
     "NoFaceError",
+    "Photo",
     "Refusal",
     "Scan",
     "ScanError",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from pathlib import Path
 
 
 class MienError(Exception):
@@ -59,6 +60,11 @@ class NoFaceError(MienError):
 
     def __str__(self) -> str:
         return self.reason
+
+
+def about(scan: Path, error: MienError) -> str:
+    """The error, with the file's name in it once."""
+    return str(error) if str(error).startswith(f"{scan}:") else f"{scan}: {error}"
 
 
 @contextmanager

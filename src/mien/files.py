@@ -8,12 +8,14 @@ from typing import IO
 
 from mien.errors import MienError
 
+_DRAFT = ".mien-"
+
 
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
     """Where to write a file that takes the place of `path` when the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".mien-") as folder:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=_DRAFT) as folder:
         draft = Path(folder) / path.name
         yield draft
         draft.replace(path)
@@ -22,10 +24,10 @@ def drafting(path: Path) -> Iterator[Path]:
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Where to write the files of a folder that appears at `path`, or fills it, when the block ends well."""
-    if path.exists() and any(path.iterdir()):
+    if path.exists() and any(not entry.name.startswith(_DRAFT) for entry in path.iterdir()):
         raise MienError(f"{path} is not empty; give a new folder")
     path.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path, prefix=".mien-") as folder:
+    with tempfile.TemporaryDirectory(dir=path, prefix=_DRAFT) as folder:
         yield Path(folder)
         for made in Path(folder).iterdir():
             made.rename(path / made.name)

@@ -161,6 +161,10 @@ class Scan:
                 photo = Photo(photo.image, photo.colours[self._kept], places)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ScanError(f"the scan's colours or texture are damaged ({error!r})") from error
+        if photo is not None and photo.colours is not None and photo.colours.shape != self.points.shape:
+            raise ScanError(
+                f"the scan has {len(self.points):,} points, and colours of shape {photo.colours.shape}"
+            )
         return photo
 
     def __getstate__(self) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """Typed settings, from TOML."""
 
+import json
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,15 +22,22 @@ class Settings(BaseModel):
             values = cls().model_dump()
             _update(values, tomllib.loads(file.read_text(encoding="utf-8-sig")) if file else {})
             for override in overrides:
-                name, _, value = override.partition("=")
-                is_word = value.strip()[:1].isalpha() and value.strip() not in ("true", "false")
-                _update(values, tomllib.loads(f"{name}='{value.strip()}'" if is_word else override))
+                _update(values, _parsed(override))
             return cls.model_validate(values)
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise MienError(f"the settings are not valid: {'; '.join(problems)}") from error
         except ValueError as error:
             raise MienError(f"the settings are not TOML, such as encoder.steps=500: {error}") from error
+
+
+def _parsed(override: str) -> dict[str, Any]:
+    """A value that is not TOML is text, because a shell strips the quotes that would say so."""
+    try:
+        return tomllib.loads(override)
+    except tomllib.TOMLDecodeError:
+        name, equals, value = override.partition("=")
+        return tomllib.loads(f"{name}{equals}{json.dumps(value.strip(), ensure_ascii=False)}")
 
 
 def _update(values: dict[str, Any], changes: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ import torch
 
 import mien
 from mien.training.export import load_weights
-from mien.training.range_net.networks import RangeNet
+from mien.training.range_net.network import RangeNet
 from tests.helpers import evaluated, run, settings
 
 

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from mien.cli.options import AllowDuplicate, Burst, Fmr, Json, Opener, reads_scans, uses_gallery
 from mien.cli.output import DONE, NO_MATCH, complain, count, finish, show, status_of
-from mien.cli.scans import about, verdict
-from mien.errors import MienError, NoFaceError, ScanError
+from mien.cli.scans import verdict
+from mien.errors import MienError, NoFaceError, ScanError, about
 
 if TYPE_CHECKING:
     from mien.formats.source import ReadOptions
@@ -73,7 +73,7 @@ def enroll(
                 complain(about(path, error))
             complain("nothing was enrolled")
             finish(status_of(error) for _, error in failed)
-        faces = [outcome.face for outcome in outcomes if outcome.face]
+        faces = [outcome.encoded for outcome in outcomes if outcome.encoded]
         subject = gallery.enroll(
             name, faces, allow_duplicate=allow_duplicate, force=force, consent=consent, expires=expires
         )

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from mien.cli.options import Fmr, Json, ModelPath, reads_scans
 from mien.cli.output import DONE, NO_MATCH, complain, finish, show, status_of
-from mien.errors import MienError, NoFaceError
+from mien.errors import MienError, NoFaceError, about
 
 if TYPE_CHECKING:
     from mien.formats.source import ReadOptions
@@ -116,8 +116,3 @@ def verdict(decide: Callable[[], "Decision"], scan: Path, fmr: float, as_json: b
     )
     show(as_json, answers.fields(decision), text)
     finish([DONE if decision.match else NO_MATCH])
-
-
-def about(scan: Path, error: MienError) -> str:
-    """The error, with the file's name in it once."""
-    return str(error) if str(error).startswith(f"{scan}:") else f"{scan}: {error}"

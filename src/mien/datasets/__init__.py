@@ -6,7 +6,7 @@ from mien.datasets import bosphorus, bu3dfe, folders, frgc, manifest, texas
 from mien.datasets.sample import Dataset, natural_order
 from mien.errors import MienError
 from mien.formats import suffix_of
-from mien.formats.photos import PHOTO_SUFFIXES
+from mien.formats.plain_photo import PHOTO_SUFFIXES
 
 # A file that `mien synth` leaves in its folders, so that reports can say that the scans are not real.
 GENERATED_MARK = "GENERATED.md"

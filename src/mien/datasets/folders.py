@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mien.datasets.sample import Sample, natural_order
 from mien.formats import suffix_of
-from mien.formats.photos import PHOTO_SUFFIXES
+from mien.formats.plain_photo import PHOTO_SUFFIXES
 
 # What is often kept beside scans under an ending that could be a scan's.
 _COMPANION = re.compile(r"readme|licen[cs]e|notes?\b|consent|landmarks|colou?r|rgb|texture|portrait")

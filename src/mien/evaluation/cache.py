@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from mien.errors import MienError, ScanError
-from mien.formats.photos import PHOTO_SUFFIXES
+from mien.formats.plain_photo import PHOTO_SUFFIXES
 from mien.formats.source import ReadOptions
 from mien.model.batch import embed_files
 from mien.model.model import Model

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from mien.arrays import Floats
 from mien.datasets.sample import Dataset, by_subject
-from mien.errors import MienError, NoFaceError, ScanError
+from mien.errors import MienError, NoFaceError, ScanError, about
 from mien.experiments.icp import register
 from mien.experiments.tables import Table
 from mien.face.frame import FACE_BOX
@@ -111,7 +111,7 @@ def _people(dataset: Dataset, options: ReadOptions, aligned: bool) -> Iterator[l
                 else:
                     yield (points := raw_points(scan)) - points.mean(axis=0)
             except (ScanError, NoFaceError) as error:
-                say(f"left out {path}: {str(error).removeprefix(f'{path}: ')}")
+                say(f"left out {about(path, error)}")
 
     for samples in by_subject(dataset.samples).values():
         if len(own := list(islice(clouds([sample.path for sample in samples]), _SCANS_EACH))) == _SCANS_EACH:

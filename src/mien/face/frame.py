@@ -4,7 +4,7 @@ from mien.arrays import Floats
 from mien.face.surface import Surface
 from mien.geometry.cells import thin
 from mien.geometry.heights import Grid
-from mien.geometry.pose import IDENTITY, Pose
+from mien.geometry.pose import Pose
 from mien.geometry.registration import DeformableSurface
 from mien.geometry.sampling import box, crop
 
@@ -28,7 +28,7 @@ def surroundings(surface: Surface, guess: Pose) -> Floats:
 def align(shape: DeformableSurface, points: Floats, start: Pose) -> tuple[Pose, Floats]:
     """The canonical pose near `start` among `surroundings`, and the fitted shape's range image."""
     central = crop(points, start, _REGISTRATION_BOX)
-    step, fitted = shape.register(central[:: len(central) // _REGISTRATION_POINTS + 1], IDENTITY)
+    step, fitted = shape.register(central[:: len(central) // _REGISTRATION_POINTS + 1])
     return start.then(step), fitted
 
 

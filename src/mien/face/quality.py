@@ -8,6 +8,7 @@ import numpy as np
 from mien.arrays import Floats, Mask
 from mien.errors import NoFaceError, Refusal
 from mien.face.frame import RANGE_GRID
+from mien.jit import kernel
 
 # Beyond these, too little identity is left for scores to be trusted.
 MOST_TURN_DEG = 65.0
@@ -17,6 +18,7 @@ MOST_SPACING_MM, MOST_MESH_SPACING_MM = 5.6, 7.0
 _PROFILE = 0.85
 # Skin lies within this of the fitted shape; hands, hair and cloth stand further off.
 _SKIN_MM = 7.0
+_BLOCK = 8  # Pixels.
 
 
 @dataclass(frozen=True)
@@ -66,23 +68,44 @@ def measure(
     heights: Floats, fitted: Floats, spread_mm: Floats, vertices: Floats, meshed: bool, eye: Floats | None
 ) -> Quality:
     """From the range image, the shape fitted to it, the measured points and the viewpoint, all canonical."""
-    weights = 1 / np.maximum(spread_mm, 1.2)
-    seen = weights * (abs(heights - fitted) < np.maximum(_SKIN_MM, 2 * spread_mm))
-    left, right = float(seen[:, : RANGE_GRID.size // 2].sum()), float(seen[:, RANGE_GRID.size // 2 :].sum())
+    left, right, whole = _seen(heights, fitted, spread_mm)
     return Quality(
-        visible=(left + right) / float(weights.sum()),
+        visible=(left + right) / whole,
         lopsided=abs(left - right) / (left + right + 1e-9),
-        spacing_mm=_spacing_mm(np.isfinite(heights), RANGE_GRID.occupied(vertices), weights > 0),
+        spacing_mm=RANGE_GRID.pitch_mm
+        * math.sqrt(_sparseness(heights, RANGE_GRID.occupied(vertices), spread_mm)),
         meshed=meshed,
         turn_deg=None if eye is None else math.degrees(math.atan2(math.hypot(eye[0], eye[1]), eye[2])),
     )
 
 
-def _spacing_mm(drawn: Mask, measured: Mask, inside: Mask) -> float:
-    """From how many pixels the surface covers for each one that holds a measured point."""
+@kernel
+def _seen(heights: Floats, fitted: Floats, spread_mm: Floats) -> tuple[float, float, float]:
+    """The weight of the skin that was seen on the left and on the right, and of the whole face."""
+    left = right = whole = 0.0
+    for row in range(len(heights)):
+        for column in range(len(heights)):
+            spread = spread_mm[row, column]
+            weight = 1 / max(spread, 1.2)
+            seen = weight * (abs(heights[row, column] - fitted[row, column]) < max(_SKIN_MM, 2 * spread))
+            on_left = column < len(heights) // 2
+            left, right, whole = left + seen * on_left, right + seen * (not on_left), whole + weight
+    return left, right, whole
+
+
+@kernel
+def _sparseness(heights: Floats, measured: Mask, spread_mm: Floats) -> float:
+    """How many pixels the face's surface covers for each one that holds a measured point."""
+    drawn = held = blocked = 0
+    for top in range(0, len(heights), _BLOCK):
+        for left in range(0, len(heights), _BLOCK):
+            area, any_point = 0, False
+            for row in range(top, top + _BLOCK):
+                for column in range(left, left + _BLOCK):
+                    inside = spread_mm[row, column] < np.inf
+                    drawn += inside & np.isfinite(heights[row, column])
+                    held += inside & measured[row, column]
+                    area, any_point = area + inside, any_point | measured[row, column]
+            blocked += area * any_point
     # A cloud can be too sparse to draw. Blocks of 14 mm still show its extent, if a little too large.
-    blocks = (
-        measured.reshape(-1, 8, len(measured) // 8, 8).any(axis=(1, 3)).repeat(8, axis=0).repeat(8, axis=1)
-    )
-    covered = max(float(np.count_nonzero(drawn & inside)), 0.8 * np.count_nonzero(blocks & inside))
-    return RANGE_GRID.pitch_mm * math.sqrt(max(1, covered / max(int(np.count_nonzero(measured & inside)), 1)))
+    return max(1.0, max(drawn, 0.8 * blocked) / max(held, 1))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mien.arrays import Floats
-from mien.face.units import middle, sample
 from mien.geometry.pose import Pose
 from mien.geometry.sampling import EVERYWHERE, crop, fill_triangles
 from mien.scan import Scan
@@ -30,10 +29,6 @@ class Surface:
             return vertices
         filling = fill_triangles(self.vertices(pose, EVERYWHERE), self.scan.triangles, bounds, spacing_mm)
         return np.concatenate([vertices, filling])
-
-    @property
-    def centre_mm(self) -> Floats:
-        return middle(sample(self.scan)) * self.mm_per_unit
 
     @property
     def viewpoint_mm(self) -> Floats | None:

@@ -27,7 +27,7 @@ def likely_scales(scan: Scan) -> list[float]:
     """Millimetres per unit: the stated scale, or those of the units that fit, likeliest first."""
     if scan.mm_per_unit is not None:
         return [scan.mm_per_unit]
-    radius = _radius(scan)
+    radius = extent(scan)[1]
     filled = min(_LARGEST, max(_BUST, _SPARSEST_MM * math.sqrt(len(scan.points))))
     fitting = [
         scale
@@ -49,7 +49,7 @@ def trial_scales(scan: Scan, tried: list[float]) -> list[float]:
         if not nearest or _SENSOR_DISTANCES_MM[0] < nearest * scan.mm_per_unit < _SENSOR_DISTANCES_MM[1]:
             return []
         return [distance / nearest for distance in _TRIAL_DISTANCES_MM]
-    radius = _radius(scan)
+    radius = extent(scan)[1]
     scales = [trial / radius for trial in _TRIAL_RADII_MM] if radius else []
     return [scale for scale in scales if all(abs(math.log(scale / other)) > 0.1 for other in tried)]
 
@@ -58,13 +58,9 @@ def unit_name(mm_per_unit: float) -> str:
     return next((name for name, mm in MM_PER_UNIT.items() if mm == mm_per_unit), f"{mm_per_unit:g} mm")
 
 
-def _radius(scan: Scan) -> float:
-    """The distance from the middle, in the scan's units, within which nine points in ten lie."""
+def extent(scan: Scan) -> tuple[Floats, float]:
+    """The scan's middle, and the distance from it within which nine points in ten lie, in its own units."""
     points = sample(scan)
-    distances = np.sort(np.square(points - middle(points)).sum(axis=1))
-    return math.sqrt(distances[len(distances) * 9 // 10])
-
-
-def middle(points: Floats) -> Floats:
-    median: Floats = np.sort(points, axis=0)[len(points) // 2]
-    return median
+    middle = np.sort(points, axis=0)[len(points) // 2]
+    points -= middle
+    return middle, math.sqrt(np.sort(np.einsum("pk,pk->p", points, points))[len(points) * 9 // 10])

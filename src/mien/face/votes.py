@@ -8,9 +8,11 @@ import numpy as np
 
 from mien.arrays import Floats
 from mien.face.surface import Surface, sparser
+from mien.face.units import extent
 from mien.geometry.patches import VOXEL_MM, Patches, curved_patches
 from mien.geometry.pose import Pose, axes_from
 from mien.geometry.sampling import box
+from mien.jit import kernel
 from mien.runtime.network import Network
 
 # Patches vote for this canonical point, in the middle of the face, where errors of angle move it least.
@@ -39,7 +41,7 @@ def patches_of(surface: Surface) -> list[Iterator[Patches]]:
     bulge toward it."""
     viewpoint = surface.viewpoint_mm
     if viewpoint is None:
-        centre, bounds = surface.centre_mm, _SCAN_RANGE
+        centre, bounds = extent(surface.scan)[0] * surface.mm_per_unit, _SCAN_RANGE
     else:
         centre, bounds = viewpoint, _SENSOR_RANGE
         surface = Surface(sparser(surface.scan, _POINTS_OF_A_FRAME), surface.mm_per_unit)
@@ -62,8 +64,8 @@ def guesses(voter: Network, surface: Surface, thorough: bool = True) -> Iterator
     """
     votes = np.empty((0, 10))
     for half in patches_of(surface):
-        votes = np.concatenate([votes, *(_votes(voter, patches) for patches in half if len(patches.images))])
-        ranked = _agreed(votes)
+        cast = (_votes(voter(images), axes, origins) for images, axes, origins in half if len(images))
+        ranked = _agreed(votes := np.concatenate([votes, *cast]))
         best = next(ranked, None)
         if best is not None and (best.support > _DECISIVE or not thorough):
             return chain([best], ranked)
@@ -71,24 +73,49 @@ def guesses(voter: Network, surface: Surface, thorough: bool = True) -> Iterator
 
 
 def _agreed(votes: Floats) -> Iterator[Guess]:
-    votes = votes[np.argsort(-votes[:, 0])[:_MOST_VOTES]]
-    weights, places = votes[:, 0].copy(), votes[:, 1:]
-    scaled = (places - places[:1]) / _AGREE
-    lengths = np.einsum("ak,ak->a", scaled, scaled)
-    agreement = np.exp(np.maximum(scaled @ scaled.T - (lengths[:, None] + lengths) / 2, -30))
-    while weights.any():
-        support = agreement @ weights * (weights > 0)
-        best = support.argmax()
-        centre, up, forward = ((agreement[best] * weights) @ places / support[best]).reshape(3, 3)
-        axes = axes_from(up, forward)
-        yield Guess(Pose(axes, centre - FACE_CENTRE @ axes), float(support[best]))
-        weights[agreement[best] > 0.1] = 0
+    votes = votes.take((-votes[:, 0]).argsort()[:_MOST_VOTES], axis=0)
+    while True:
+        support, place = _strongest(votes)
+        if not support:
+            return
+        axes = axes_from(place[3:6], place[6:])
+        yield Guess(Pose(axes, place[:3] - FACE_CENTRE @ axes), support)
 
 
-def _votes(voter: Network, patches: Patches) -> Floats:
-    """(P, 10): confidence, then centre, up and forward in the scan's frame."""
-    output = voter(patches.images)
-    vectors = (output[:, 1:].reshape(-1, 3, 3) @ patches.axes).astype(np.float64)
-    vectors[:, 0] = patches.origins + VOTE_UNIT_MM * vectors[:, 0]
-    vectors[:, 1:] /= np.linalg.norm(vectors[:, 1:], axis=2, keepdims=True) + 1e-9
-    return np.column_stack([0.5 + 0.5 * np.tanh(output[:, 0] / 2), vectors.reshape(-1, 9)])
+@kernel
+def _strongest(votes: Floats) -> tuple[float, Floats]:
+    """The most support that any of the (V, 10) votes has, and the mean of those who give it, who are
+    then struck out."""
+    most, place = 0.0, np.zeros(9)
+    agreement, best = np.empty(len(votes)), np.zeros(len(votes))
+    for a in range(len(votes)):
+        support = 0.0
+        for b in range(len(votes) if votes[a, 0] > 0 else 0):
+            apart = 0.0
+            for k in range(9):
+                apart += ((votes[a, 1 + k] - votes[b, 1 + k]) / _AGREE[k]) ** 2
+            agreement[b] = np.exp(-apart / 2) if apart < 30 else 0.0
+            support += agreement[b] * votes[b, 0]
+        if support > most:
+            most, best, agreement = support, agreement, best
+    for b in range(len(votes) if most else 0):
+        for k in range(9):
+            place[k] += best[b] * votes[b, 0] * votes[b, 1 + k] / most
+        if best[b] > 0.1:
+            votes[b, 0] = 0
+    return most, place
+
+
+@kernel
+def _votes(output: Floats, axes: Floats, origins: Floats) -> Floats:
+    """The voter's (P, 10) output in the scan's frame: confidence, then centre, up and forward."""
+    votes = np.zeros((len(output), 10))
+    for p in range(len(output)):
+        votes[p, 0] = 0.5 + 0.5 * np.tanh(output[p, 0] / 2)
+        for first in range(1, 10, 3):
+            x, y, z = output[p, first], output[p, first + 1], output[p, first + 2]
+            scale = VOTE_UNIT_MM if first == 1 else 1 / (np.sqrt(x * x + y * y + z * z) + 1e-9)
+            for k in range(3):
+                along = x * axes[p, 0, k] + y * axes[p, 1, k] + z * axes[p, 2, k]
+                votes[p, first + k] = scale * along + (origins[p, k] if first == 1 else 0.0)
+    return votes

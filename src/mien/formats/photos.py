@@ -1,40 +1,15 @@
-"""Photos, alone or of a scan. Readers wrap these in a function, so that they run only on request."""
+"""The photo that belongs to a scan. Readers wrap these in a function, so that they run only on request."""
 
 import gzip
 import io
-import os
 from pathlib import Path
 
 import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
-from mien.formats.source import MAX_BYTES, ReadOptions, read_limited
+from mien.formats.source import MAX_BYTES, read_limited
 from mien.scan import Photo
-
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".png", ".tif", ".tiff")
-
-
-def read_photo(path: str | os.PathLike[str]) -> Photo:
-    """A plain photo, for a model that recognises photos. Raises `ScanError`."""
-    photo = from_picture(Path(path))
-    assert photo is not None
-    return photo
-
-
-def is_photo(path: Path, options: ReadOptions) -> bool:
-    """Whether a file is a picture of 8 bits a colour that is not to be read as a range image."""
-    from PIL import Image
-
-    from mien.formats.depth import is_texas
-
-    if path.suffix.lower() not in PHOTO_SUFFIXES or options.pixel_mm or is_texas(path.stem):
-        return False
-    try:
-        with Image.open(path) as image:
-            return not image.mode.startswith(("I", "F"))
-    except (OSError, ValueError, Image.DecompressionBombError):
-        return True  # Reading it says what is wrong.
 
 
 def from_colours(colours: Floats | Ints) -> Photo:

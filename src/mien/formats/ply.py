@@ -21,6 +21,7 @@ _TYPES = {
 }
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _CORNERS = ("vertex_indices", "vertex_index")
+_LONGEST_ALIKE_LIST = 64
 _COLOURS = (("red", "green", "blue"), ("r", "g", "b"))
 _PLACES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 
@@ -151,6 +152,11 @@ def _binary(
             at += shortest
             continue
         wanted = _corner_list(element)
+        rows = _alike_rows(data, at, element, order)
+        if rows is not None and (wanted is None or rows.dtype[f"v{wanted}"].shape == (3,)):
+            triangles = triangles if wanted is None else indices(_packed(rows, f"v{wanted}"))
+            at += rows.nbytes
+            continue
         places, counts, at = _walk(
             np.frombuffer(data, "u1"), at, element.length, sizes, order == ">", wanted or 0
         )
@@ -162,11 +168,31 @@ def _binary(
     return vertices, triangles
 
 
+def _alike_rows(data: bytes, at: int, element: _Element, order: str) -> np.ndarray | None:
+    """The element as a table, if every row's lists are as long as the first row's."""
+    fields, lengths = list[tuple[str, str, tuple[int, ...]]](), {}
+    for i, p in enumerate(element.properties):
+        if p.count_type:
+            start = at + np.dtype(fields).itemsize
+            count = data[start : start + int(p.count_type[1])]
+            lengths[f"n{i}"] = int.from_bytes(count, "big" if order == ">" else "little")
+            fields.append((f"n{i}", order + p.count_type, ()))
+        if lengths.get(f"n{i}", 0) > _LONGEST_ALIKE_LIST:
+            return None
+        fields.append((f"v{i}", order + p.type, (lengths[f"n{i}"],) if p.count_type else ()))
+    if at + element.length * np.dtype(fields).itemsize > len(data):
+        return None
+    rows = np.frombuffer(data, fields, element.length, at)
+    return rows if all((rows[name] == length).all() for name, length in lengths.items()) else None
+
+
+def _packed(rows: np.ndarray, name: str) -> np.ndarray:
+    """A list's column. Copying each row's values as one item is several times faster than one by one."""
+    column = rows[name]
+    return column.view(f"V{column.shape[1] * column.itemsize}").copy().view(column.dtype)
+
+
 def _faces(data: bytes, places: Ints, counts: Ints, kind: np.dtype) -> Ints:
-    stride = int(places[-1] - places[0]) // max(len(places) - 1, 1)
-    if (counts == 3).all() and (np.diff(places) == stride).all():
-        corners = np.ndarray((len(places), 3), kind, data, int(places[0]), (stride, kind.itemsize))
-        return indices(corners)
     starts = np.cumsum(counts) - counts
     at_any_byte = np.ndarray(len(data) - kind.itemsize + 1, kind, data, 0, (1,))
     offsets = np.repeat(places - starts * kind.itemsize, counts) + np.arange(counts.sum()) * kind.itemsize

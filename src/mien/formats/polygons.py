@@ -33,7 +33,7 @@ def counted_fans(rows: Rows, column: int) -> Ints:
 
 def indices(values: np.ndarray) -> Ints:
     with np.errstate(invalid="ignore"):
-        whole = values.astype(np.int32)
+        whole = values.astype(np.int32, copy=False)
     if not np.can_cast(values.dtype, np.int32) and not (whole == values).all():
         raise ScanError("a face has a vertex index that is not a whole number in range")
     return whole

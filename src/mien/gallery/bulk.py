@@ -53,12 +53,12 @@ def enroll_dataset(
     for name, samples in track(waiting.items(), "enrolling", len(waiting)):
         refused, good = list[tuple[Path, MienError]](), []
         for outcome in islice(outcomes, len(samples)):
-            if outcome.face and outcome.template:
-                good.append((outcome.path, outcome.face, outcome.template))
+            if outcome.encoded:
+                good.append((outcome.path, outcome.encoded))
             elif outcome.error:
                 refused.append((outcome.path, outcome.error))
         for place in reversed(
-            [] if force or not good else strays(model, [], [template for *_, template in good])
+            [] if force or not good else strays(model, [], [face.template for _, face in good])
         ):
             refused.append(
                 (good.pop(place)[0], MismatchError(f"it does not match the other scans of {name!r}"))
@@ -66,7 +66,7 @@ def enroll_dataset(
         scans = 0
         try:
             if good:
-                faces = [face for _, face, _ in good]
+                faces = [face for _, face in good]
                 scans = gallery.enroll(
                     name,
                     faces,
@@ -76,5 +76,5 @@ def enroll_dataset(
                     expires=expires,
                 ).scans
         except (DuplicateError, MismatchError) as error:
-            refused += [(path, error) for path, *_ in good]
+            refused += [(path, error) for path, _ in good]
         yield Enrolment(name, scans, refused)

@@ -27,10 +27,11 @@ from mien.gallery.search import Candidate, Identification, ranked
 from mien.gallery.shapes import pack_shape
 from mien.gallery.store import Store
 from mien.gallery.tokens import Tokens
+from mien.model.batch import EncodedFace
 from mien.model.model import Decision, Model, Probe, load_model
 from mien.model.scale import DEFAULT_FMR, search_threshold
 from mien.model.template import Template, combine
-from mien.scan import Scan
+from mien.scan import Photo, Scan
 
 AnyPath = str | os.PathLike[str]
 
@@ -96,7 +97,7 @@ class Gallery:
     def enroll(
         self,
         name: str,
-        scans: Scan | Face | Sequence[Scan | Face],
+        scans: Scan | Face | Sequence[Scan | Face | EncodedFace],
         *,
         allow_duplicate: bool = False,
         force: bool = False,
@@ -115,11 +116,11 @@ class Gallery:
             checked_expiry(expires),
             self.model,
         )
-        given = scans if isinstance(scans, Sequence) and not isinstance(scans, str) else [scans]
-        faces = [scan if isinstance(scan, Face) else model.locate(scan) for scan in given]
+        given = scans if isinstance(scans, Sequence) and not isinstance(scans, str | Photo) else [scans]
+        faces = [scan if isinstance(scan, EncodedFace) else _encoded(model, scan) for scan in given]
         if not faces:
             raise MienError("give at least one scan to enrol")
-        templates, shapes = [model.embed(face) for face in faces], [pack_shape(face) for face in faces]
+        templates, shapes = [model.embed(f.template) for f in faces], [pack_shape(f.face) for f in faces]
         with self._store.writing() as rows:
             if not self._is_current(rows, model):
                 raise GalleryError("the gallery has just moved to another model; try again")
@@ -275,3 +276,8 @@ class Gallery:
         if person is None:
             raise UnknownSubjectError(f"nobody is enrolled as {name!r}")
         return person
+
+
+def _encoded(model: Model, scan: Scan | Face) -> EncodedFace:
+    face = scan if isinstance(scan, Face) else model.locate(scan)
+    return EncodedFace(face, model.embed(face))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mien.arrays import Floats, Ints
+from mien.gallery.records import Person
 from mien.jit import kernel
 from mien.model.encoder import Stack
 from mien.model.model import Model
@@ -14,6 +15,8 @@ _HEADER_BYTES = 8
 # Quality reorders only near neighbours, so it is applied to about this many of the best cosines.
 _NEAREST = 4096
 _PEOPLE_AT_ONCE = 4096  # Bounds the memory that a Siamese head's search takes.
+_MOST_MET = 4096
+Entrant = tuple[Person, Template]  # With their scans combined.
 
 
 def entry(template: Template) -> bytes:
@@ -32,6 +35,15 @@ class Index:
         self.people = 0
         self._store: Ints = np.zeros((0, _HEADER_BYTES), np.int8)
         self._entries: Ints = self._store
+        self._met: tuple[int, dict[int, Entrant]] = -1, {}
+
+    def met(self, revision: int) -> dict[int, Entrant]:
+        """The people whom searches have read at this revision of the gallery, by id. Any change
+        forgets them."""
+        met = self._met
+        if met[0] != revision or len(met[1]) > _MOST_MET:
+            self._met = met = revision, {}
+        return met[1]
 
     def put(self, number: int, block: bytes) -> None:
         entries = np.frombuffer(block, np.int8).reshape(BLOCK_PEOPLE, -1)

@@ -33,8 +33,11 @@ class Identification:
 
 def ranked(rows: Rows, index: Index, model: Model, probe: Template, count: int) -> list[tuple[Person, float]]:
     """The `count` best people and their scores, best first."""
-    persons = rows.with_ids(index.shortlist(probe, model, count + _SPARE))
-    if not persons:
+    ids, met = index.shortlist(probe, model, count + _SPARE), index.met(rows.state.revision)
+    for person in rows.with_ids([id_ for id_ in ids if id_ not in met]):
+        met[person.id] = person, combine(person.templates)
+    if not (found := [met[id_] for id_ in ids if id_ in met]):
         return []
-    scores = model.scores([probe], [combine(person.templates) for person in persons])[0].tolist()
+    persons, templates = zip(*found, strict=True)
+    scores = model.scores([probe], templates)[0].tolist()
     return sorted(zip(persons, scores, strict=True), key=lambda pair: (-pair[1], pair[0].id))[:count]

@@ -10,6 +10,7 @@ from mien.jit import kernel
 # A cell's key packs its three indices into 20 bits each.
 _BITS = 20
 _MIDDLE = 1 << (_BITS - 1)
+_BLOCK = 256
 
 
 class Cells(NamedTuple):
@@ -24,6 +25,10 @@ class Cells(NamedTuple):
     keys: Ints
     table: Ints
 
+    def centres(self) -> Floats:
+        """The mean of each cell's points."""
+        return _centres(self.points, self.starts)
+
     def checkerboard(self) -> Ints:
         """0 or 1 for each cell, such that cells that share a side differ."""
         return (self.keys ^ (self.keys >> _BITS) ^ (self.keys >> (2 * _BITS))) & 1
@@ -34,10 +39,22 @@ def thin(points: Floats, voxel_mm: float) -> Cells:
     slots = 1 << 13
     while True:
         table = np.full(slots, -1, np.int32)
-        kept, starts, keys = _thin(points, voxel_mm, table)
+        kept, starts, keys = _thin(np.ascontiguousarray(points), voxel_mm, table)
         if len(keys) < slots // 2:
             return Cells(kept, starts, keys, table)
         slots *= 8
+
+
+@kernel
+def _centres(points: Floats, starts: Ints) -> Floats:
+    centres = np.zeros((len(starts) - 1, 3), np.float32)
+    for cell in range(len(centres)):
+        for k in range(3):
+            total = np.float32(0)
+            for i in range(starts[cell], starts[cell + 1]):
+                total += points[i, k]
+            centres[cell, k] = total / np.float32(starts[cell + 1] - starts[cell])
+    return centres
 
 
 @kernel
@@ -50,28 +67,40 @@ def _slot(table: Ints, keys: Ints, key: int) -> int:
 
 
 @kernel
+def _place(flat: Floats, voxel_mm: float, keys: Ints, voxels: Ints) -> None:
+    """Write each point's cell's key, and its voxel as a bit. On its own, this loop vectorises."""
+    per_mm, middle = np.float32(1 / voxel_mm), 4 * _MIDDLE
+    for i in range(len(flat) // 3):
+        x = np.int32(np.floor(flat[3 * i] * per_mm)) + middle
+        y = np.int32(np.floor(flat[3 * i + 1] * per_mm)) + middle
+        z = np.int32(np.floor(flat[3 * i + 2] * per_mm)) + middle
+        keys[i] = ((x >> 2) << (2 * _BITS)) | ((y >> 2) << _BITS) | (z >> 2)
+        voxels[i] = 1 << (((x & 3) << 4) | ((y & 3) << 2) | (z & 3))
+
+
+@kernel
 def _thin(points: Floats, voxel_mm: float, table: Ints) -> tuple[Floats, Ints, Ints]:
     """Gives up once the table is half full."""
     limit = len(table) // 2
     keys, taken = np.empty(limit, np.int64), np.zeros(limit, np.int64)
     starts = np.zeros(limit + 2, np.int64)
     kept, cell_of = np.empty(len(points), np.int32), np.empty(len(points), np.int32)
+    places, voxels = np.empty(_BLOCK, np.int64), np.empty(_BLOCK, np.int64)
     cells = count = 0
-    for i in range(len(points)):
-        x = int(points[i, 0] / voxel_mm + 4.0 * _MIDDLE)
-        y = int(points[i, 1] / voxel_mm + 4.0 * _MIDDLE)
-        z = int(points[i, 2] / voxel_mm + 4.0 * _MIDDLE)
-        key = ((x >> 2) << (2 * _BITS)) | ((y >> 2) << _BITS) | (z >> 2)
-        slot = _slot(table, keys, key)
-        if table[slot] < 0:
-            table[slot], keys[cells] = cells, key
-            cells += 1
-            if cells == limit:
-                break
-        cell, voxel = np.uint32(table[slot]), 1 << (((x & 3) << 4) | ((y & 3) << 2) | (z & 3))
-        kept[np.uint64(count)], cell_of[np.uint64(count)] = i, cell
-        count += (taken[cell] & voxel) == 0
-        taken[cell] |= voxel
+    for first in range(0, len(points), _BLOCK):
+        size = min(_BLOCK, len(points) - first)
+        _place(points[first : first + size].reshape(-1), voxel_mm, places, voxels)
+        for i in range(size):
+            slot = np.uint64(_slot(table, keys, places[i]))
+            if table[slot] < 0:
+                if cells == limit - 1:
+                    return points, starts, keys
+                table[slot], keys[cells] = cells, places[i]
+                cells += 1
+            cell = np.uint32(table[slot])
+            kept[np.uint64(count)], cell_of[np.uint64(count)] = first + i, cell
+            count += (taken[cell] & voxels[i]) == 0
+            taken[cell] |= voxels[i]
     for i in range(count):
         starts[cell_of[i] + 2] += 1
     for c in range(cells):

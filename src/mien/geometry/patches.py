@@ -34,11 +34,10 @@ def curved_patches(points: Floats) -> list[Iterator[Patches]]:
     They come as two interleaved halves, each in batches, and are only made when they are taken.
     """
     cells = thin(points, VOXEL_MM)
-    counts = np.diff(cells.starts)
-    centres = np.add.reduceat(cells.points, cells.starts[:-1]) / counts.astype("f4")[:, None]
+    centres, filled = cells.centres(), cells.starts[1:] - cells.starts[:-1] >= _FEWEST_IN_CELL
 
     def half(colour: int) -> Iterator[Patches]:
-        seeds = np.flatnonzero((counts >= _FEWEST_IN_CELL) & (cells.checkerboard() == colour))
+        seeds = np.flatnonzero(filled & (cells.checkerboard() == colour))
         for first in range(0, len(seeds), _CELLS_AT_ONCE):
             yield Patches(*_patches(*cells, centres, seeds[first : first + _CELLS_AT_ONCE]))
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mien.arrays import Floats
+from mien.jit import kernel
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Pose:
 
     def turn_deg(self) -> float:
         """The angle of the rotation from the world's axes to these."""
-        return math.degrees(math.acos(min(1.0, max(-1.0, (np.trace(self.axes) - 1) / 2))))
+        return math.degrees(math.acos(min(1.0, max(-1.0, (sum(self.axes.diagonal().tolist()) - 1) / 2))))
 
 
 IDENTITY = Pose(np.eye(3), np.zeros(3))
@@ -39,17 +40,31 @@ IDENTITY = Pose(np.eye(3), np.zeros(3))
 
 def rotation(vector_rad: ArrayLike) -> Floats:
     """The (3, 3) matrix that turns column vectors about `vector_rad`, by its length."""
-    x, y, z = np.asarray(vector_rad).tolist()
+    return rodrigues(*np.asarray(vector_rad, float).tolist())
+
+
+@kernel
+def rodrigues(x: float, y: float, z: float) -> Floats:
+    """`rotation`, for other kernels."""
     angle = math.sqrt(x * x + y * y + z * z) + 1e-12
     x, y, z, cos, sin = x / angle, y / angle, z / angle, math.cos(angle), math.sin(angle)
-    rest = 1 - cos
-    return np.array(
-        [
-            [cos + rest * x * x, rest * x * y - sin * z, rest * x * z + sin * y],
-            [rest * x * y + sin * z, cos + rest * y * y, rest * y * z - sin * x],
-            [rest * x * z - sin * y, rest * y * z + sin * x, cos + rest * z * z],
-        ]
+    rest, matrix = 1 - cos, np.empty((3, 3))
+    matrix[0, 0], matrix[0, 1], matrix[0, 2] = (
+        cos + rest * x * x,
+        rest * x * y - sin * z,
+        rest * x * z + sin * y,
     )
+    matrix[1, 0], matrix[1, 1], matrix[1, 2] = (
+        rest * x * y + sin * z,
+        cos + rest * y * y,
+        rest * y * z - sin * x,
+    )
+    matrix[2, 0], matrix[2, 1], matrix[2, 2] = (
+        rest * x * z - sin * y,
+        rest * y * z + sin * x,
+        cos + rest * z * z,
+    )
+    return matrix
 
 
 def turned(yaw_deg: float = 0.0, pitch_deg: float = 0.0, roll_deg: float = 0.0) -> Floats:

@@ -6,8 +6,7 @@ import numpy as np
 
 from mien.arrays import Floats
 from mien.geometry.heights import Grid
-from mien.geometry.pose import Pose, rotation
-from mien.geometry.sampling import EVERYWHERE, crop
+from mien.geometry.pose import Pose, rodrigues
 from mien.jit import kernel
 
 # How many standard deviations off a point may be and still count, step by step. Starting wide
@@ -31,23 +30,51 @@ class DeformableSurface:
     layers: Floats
     spread_mm: Floats
 
-    def register(self, points: Floats, pose: Pose) -> tuple[Pose, Floats]:
-        """Refine `pose` so that the (N, 3) float32 points lie on the surface; also give its heights.
+    def register(self, points: Floats) -> tuple[Pose, Floats]:
+        """The nearby frame in which the (N, 3) float32 points lie on the surface; also its heights.
 
         Fitting the shape together with the pose keeps an unusual face, or half of one, from being
         turned to resemble the mean.
         """
-        grid, shape = self.grid, np.zeros(self.layers.shape[2], np.float32)
-        shape[0] = 1
-        for tolerance in _TOLERANCES:
-            local = crop(points, pose, EVERYWHERE)
-            rows = _linearise(
-                local, self.layers, self.spread_mm, shape, grid.left_mm, grid.top_mm, grid.pitch_mm, tolerance
-            )
-            step = _solve(rows, shape)
-            pose = pose.then(Pose(rotation(-step[:3]), step[3:6]))
-            shape[1:] += step[6:]
-        return pose, np.einsum("rck,k->rc", self.layers, shape)
+        grid = self.grid
+        frame, heights = _register(
+            points.copy(), self.layers, self.spread_mm, grid.left_mm, grid.top_mm, grid.pitch_mm
+        )
+        return Pose(frame[1:] - frame[0], frame[0]).inverse(), heights
+
+
+@kernel
+def _register(
+    points: Floats, layers: Floats, spread_mm: Floats, left_mm: float, top_mm: float, pitch_mm: float
+) -> tuple[Floats, Floats]:
+    """Moves `points` onto the surface. Gives where that takes the origin and the three unit points."""
+    shape, frame = np.zeros(layers.shape[2], np.float32), np.zeros((4, 3))
+    shape[0] = frame[1, 0] = frame[2, 1] = frame[3, 2] = 1
+    for tolerance in _TOLERANCES:
+        step = _solve(
+            _linearise(points, layers, spread_mm, shape, left_mm, top_mm, pitch_mm, tolerance), shape
+        )
+        turn = rodrigues(-step[0], -step[1], -step[2])
+        _move(points, turn, step)
+        _move(frame, turn, step)
+        for k in range(1, len(shape)):
+            shape[k] += step[5 + k]
+    heights = np.empty(layers.shape[:2], np.float32)
+    for row in range(len(layers)):
+        for column in range(len(layers)):
+            height = np.float32(0)
+            for k in range(len(shape)):
+                height += layers[row, column, k] * shape[k]
+            heights[row, column] = height
+    return frame, heights
+
+
+@kernel
+def _move(points: Floats, turn: Floats, step: Floats) -> None:
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - step[3], points[i, 1] - step[4], points[i, 2] - step[5]
+        for k in range(3):
+            points[i, k] = turn[k, 0] * x + turn[k, 1] * y + turn[k, 2] * z
 
 
 @kernel

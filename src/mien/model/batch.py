@@ -8,7 +8,7 @@ from pathlib import Path
 from mien.errors import NoFaceError, ScanError
 from mien.face.face import Face
 from mien.formats import read_file
-from mien.formats.photos import is_photo, read_photo
+from mien.formats.plain_photo import is_photo, read_photo
 from mien.formats.source import ReadOptions
 from mien.model.model import Model
 from mien.model.template import Template
@@ -26,6 +26,18 @@ class Outcome:
     template: Template | None = None
     error: ScanError | NoFaceError | None = None
     seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def encoded(self) -> "EncodedFace | None":
+        return EncodedFace(self.face, self.template) if self.face and self.template else None
+
+
+@dataclass(frozen=True)
+class EncodedFace:
+    """A face with its template, so that enrolling it does not encode it again."""
+
+    face: Face
+    template: Template
 
 
 def read_specimen(path: Path, options: ReadOptions, plain_photos: bool) -> Scan | Photo:

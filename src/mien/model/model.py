@@ -80,9 +80,7 @@ class Model:
         if isinstance(probe, list | tuple) and not isinstance(probe, Photo):
             return self._embed_burst(probe, need_face)
         if isinstance(probe, Template):
-            if probe.fingerprint != self.fingerprint:
-                raise ModelError("the template was made by another model; embed the scan again with this one")
-            return probe
+            return self._own(probe)
         template = self.encode(self.specimen(probe, need_face))  # type: ignore[arg-type]
         if 1 - template.quality > self.calibration.shortfalls[1]:
             raise NoFaceError(
@@ -112,8 +110,13 @@ class Model:
         return self.calibration.scores(self.encoder.similarities(a, b), a.qualities, b.qualities)
 
     def stack(self, templates: Sequence[Template]) -> Stack:
-        vectors = np.array([self.embed(template).vector for template in templates], np.float32)
+        vectors = np.array([self._own(template).vector for template in templates], np.float32)
         return Stack(vectors, np.array([template.quality for template in templates], np.float32))
+
+    def _own(self, template: Template) -> Template:
+        if template.fingerprint != self.fingerprint:
+            raise ModelError("the template was made by another model; embed the scan again with this one")
+        return template
 
     def _embed_burst(self, frames: Sequence[Probe], need_face: bool) -> Template:
         """Frames with no usable face are passed over, and so is a stray frame of someone else."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.datasets.sample import Dataset, Sample
-from mien.errors import MienError, NoFaceError, ScanError
+from mien.errors import MienError, NoFaceError, ScanError, about
 from mien.evaluation.overlap import people_met, with_marks
 from mien.model.calibration import FEWEST_PEOPLE, Group
 from mien.model.encoder import Stack
@@ -72,7 +72,7 @@ def gather(
         try:
             return prepare(entry[1].path)
         except (ScanError, NoFaceError) as error:
-            say(f"left out {entry[1].path}: {str(error).removeprefix(f'{entry[1].path}: ')}")
+            say(f"left out {about(entry[1].path, error)}")
             return None
 
     entries = [(source, sample) for source, dataset in enumerate(datasets) for sample in dataset.samples]

@@ -90,7 +90,7 @@ class PhotoInput(PictureInput):
                 )
             if self.source == "aligned":
                 return self._square(_portrait(specimen, photo.colours))
-        if photo.image is None:
+        if photo.image is None or (isinstance(specimen, Face) and photo.places is None):
             assert photo.colours is not None
             points = raw_points(scan_of(specimen))
             plane = Plane.around(points)
@@ -103,10 +103,7 @@ class PhotoInput(PictureInput):
 
         boxes = face_boxes(np.asarray(Image.fromarray(image).convert("L")))
         if isinstance(specimen, Face):
-            if places is None:
-                raise ScanError(
-                    "the scan's photo is not registered to its points, so it may show someone else"
-                )
+            assert places is not None
             own = places[_on_face(specimen)[1]] * image.shape[1::-1]
             (x, y), side = np.median(own, axis=0), float(np.ptp(np.quantile(own[:, 1], [0.05, 0.95])))
             return next((box for box in boxes if box.holds(x, y)), Box(x - side / 2, y - side / 2, side))

@@ -10,13 +10,15 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.nn import GCNConv, GraphNorm
 
 from mien.arrays import Ints
 from mien.geometry.pose import turned
 from mien.model.inputs.base import Tensors
 from mien.model.inputs.mesh import MeshInput
 from mien.training.published.method import Augmentation, Describer, MethodConfig, MethodLearning, Sampling
+
+with warnings.catch_warnings(action="ignore"):  # Of parts of torch that it uses, and we do not.
+    from torch_geometric.nn import GCNConv, GraphNorm
 
 WIDTHS = (3, 16, 32, 64, 94, 256)
 _LENGTH = 128
@@ -48,7 +50,9 @@ class MeshGcn(Describer):
         for layer, (convolution, norm) in enumerate(self._layers()):
             if coarse and layer == _POOL_BEFORE:
                 values, table, scale = _rows(values, coarse[0]).amax(dim=0), coarse[1], _scale(coarse[1])
-            values = _rows(functional.pad(values * scale, (0, 0, 0, 1)), table).sum(dim=0) * scale
+            # A product with ones, because ONNX Runtime's sum over an axis takes four times as long.
+            gathered = _rows(functional.pad(values * scale, (0, 0, 0, 1)), table).flatten(1)
+            values = (torch.ones_like(gathered[:, :1]).T @ gathered).view(values.shape) * scale
             if isinstance(norm, GraphNorm):
                 values = norm(convolution.lin(values), batch_size=1).relu()
             else:  # As one matrix, which ONNX Runtime works out when it loads the graph.

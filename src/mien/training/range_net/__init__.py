@@ -1,1 +1,1 @@
-"""The default recipe, and the face finder that every recipe shares."""
+"""The default recipe."""

@@ -13,7 +13,7 @@ from mien.training.corpus import validation_error, validation_rows
 from mien.training.export import export, load_weights
 from mien.training.loop import Task, fit
 from mien.training.range_net.config import EncoderConfig
-from mien.training.range_net.networks import RangeNet
+from mien.training.range_net.network import RangeNet
 from mien.training.team import device
 from mien.training.workshop import Workshop
 

@@ -18,9 +18,9 @@ from mien.runtime.network import Network
 from mien.synthesis.morphable import load_morphable
 from mien.synthesis.people import Population
 from mien.training.corpus import Sitters, gather, marks_of
+from mien.training.finder.learning import train_finder
 from mien.training.range_net.config import RangeNetConfig
 from mien.training.range_net.faces import PEOPLE_PER_CHUNK, CohortFaces, TrainingFaces
-from mien.training.range_net.finder import train_finder
 from mien.training.range_net.learning import train_encoder
 from mien.training.workshop import Workshop, joined
 

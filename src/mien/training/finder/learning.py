@@ -14,11 +14,11 @@ from mien.synthesis.people import Population
 from mien.synthesis.seeds import Purpose, stream
 from mien.training.config import Learning
 from mien.training.export import export
+from mien.training.finder.config import FinderConfig
+from mien.training.finder.examples import SCENES_PER_CHUNK, JudgeExamples, VoterExamples
+from mien.training.finder.networks import Judge, Voter
+from mien.training.finder.shape import learn_shape
 from mien.training.loop import Task, fit
-from mien.training.range_net.config import FinderConfig
-from mien.training.range_net.finder_examples import SCENES_PER_CHUNK, JudgeExamples, VoterExamples
-from mien.training.range_net.networks import Judge, Voter
-from mien.training.range_net.shape import learn_shape
 from mien.training.team import device
 from mien.training.workshop import Workshop, joined
 

@@ -1,0 +1,31 @@
+"""A photo with no scan."""
+
+import os
+from pathlib import Path
+
+from mien.formats.depth import is_texas
+from mien.formats.photos import from_picture
+from mien.formats.source import ReadOptions
+from mien.scan import Photo
+
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".png", ".tif", ".tiff")
+
+
+def read_photo(path: str | os.PathLike[str]) -> Photo:
+    """A plain photo, for a model that recognises photos. Raises `ScanError`."""
+    photo = from_picture(Path(path))
+    assert photo is not None
+    return photo
+
+
+def is_photo(path: Path, options: ReadOptions) -> bool:
+    """Whether a file is a picture of 8 bits a colour that is not to be read as a range image."""
+    from PIL import Image
+
+    if path.suffix.lower() not in PHOTO_SUFFIXES or options.pixel_mm or is_texas(path.stem):
+        return False
+    try:
+        with Image.open(path) as image:
+            return not image.mode.startswith(("I", "F"))
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return True  # Reading it says what is wrong.

@@ -1,0 +1,36 @@
+"""The layers of the finder's networks and of range-net. Range images are millimetres, with NaN
+where unseen."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def convolution(inputs: int, outputs: int, stride: int, size: int = 3) -> nn.Sequential:
+    layer = nn.Conv2d(inputs, outputs, size, stride, padding=1, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def dense(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True)
+    )
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.branch = convolution(width, width, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        result: Tensor = features + self.branch(features)
+        return result
+
+
+def channels(heights: Tensor, height_mm: float, step_mm: float) -> Tensor:
+    """(B, S, S) to (B, 4, S, S): what is seen, its height, and its slopes across and down."""
+    across = functional.pad(heights[:, :, 1:] - heights[:, :, :-1], (0, 1))
+    down = functional.pad(heights[:, 1:] - heights[:, :-1], (0, 0, 0, 1))
+    scaled = [heights / height_mm, across / step_mm, down / step_mm]
+    planes = [(~heights.isnan()).float(), *(torch.where(p.isnan(), 0.0, p).clamp(-3, 3) for p in scaled)]
+    return torch.stack(planes, dim=3).permute(0, 3, 1, 2)
