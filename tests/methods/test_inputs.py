@@ -1,4 +1,6 @@
+import sys
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -43,6 +45,21 @@ def test_a_raw_mesh_is_reduced_centred_and_scaled(meshed, reduction, vertices):
     assert abs(len(found) - vertices) <= 64
     assert abs(found.mean(axis=0)).max() < 1e-4 and 0.999 < abs(found).max() <= 1
     assert 5 < (table[1:] < len(found)).sum(axis=0).mean() < 6
+
+
+def test_threads_that_decimate_at_once_keep_their_own_meshes():
+    source, triangles = MeshInput(source="raw", vertices=100), Delaunay(dome(30)[:, :2]).simplices
+    scans = [mien.Scan(dome(30) * (1, 1 + n / 50, 1), triangles, units="mm") for n in range(200)]
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            meshes = list(pool.map(source.extract, scans))
+    finally:
+        sys.setswitchinterval(interval)
+    np.testing.assert_allclose(
+        [np.ptp(points[:, 1]) for points, _ in meshes], 120 + 2.4 * np.arange(200), rtol=0.1
+    )
 
 
 @pytest.mark.parametrize("reduction", ["lattice", "quadric", "resample"])

@@ -64,7 +64,7 @@ def train(
     if trained is None:
         return
     history, record = trained.model.history, trained.records.get("encoder")
-    if max_minutes and not record:
+    if max_minutes and not record and history["config"]["encoder"]["steps"]:
         complain("the time ran out while the scans were read, so the network is untrained; allow more")
     line = {
         "model": str(out),

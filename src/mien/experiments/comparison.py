@@ -20,14 +20,13 @@ from mien.training.run import Run, settings_of, train_model
 
 
 class Trained(NamedTuple):
-    """`data` names datasets. `minutes` overrides the study's limit."""
+    """`data` names datasets."""
 
     recipe: str
     data: tuple[str, ...]
     settings: tuple[str, ...] = ()
     split: str = "all"
     start: "Trained | None" = None
-    minutes: float | None = None
 
     def but(self, *settings: str) -> "Trained":
         return self._replace(settings=(*self.settings, *settings))
@@ -126,7 +125,7 @@ class Comparison:
         config = settings_of(spec.recipe).read(None, self._settings(spec))
         sources = tuple(map(self.dataset, spec.data))
         say(self._command(spec))
-        train_model(Run(config, sources, spec.split, self.options, start), file, self._minutes(spec))
+        train_model(Run(config, sources, spec.split, self.options, start), file, self.max_minutes)
         return file
 
     def _command(self, spec: Trained | Fused) -> str:
@@ -137,7 +136,7 @@ class Comparison:
             flags = {
                 "--split": spec.split,
                 "--from": spec.start and self._file(spec.start),
-                "--max-minutes": self._minutes(spec),
+                "--max-minutes": self.max_minutes,
             }
             words = ["train", spec.recipe, *map(self.dataset, spec.data)]
             words += [
@@ -148,9 +147,6 @@ class Comparison:
 
     def _settings(self, spec: Trained) -> list[str]:
         return [*spec.settings, *[f"seed={self.seed}"] * bool(self.seed), *self.overrides]
-
-    def _minutes(self, spec: Trained) -> float | None:
-        return self.max_minutes if spec.minutes is None else spec.minutes
 
     def _file(self, spec: Trained | Fused) -> Path:
         name = spec.rule if isinstance(spec, Fused) else spec.recipe

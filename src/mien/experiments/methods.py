@@ -76,9 +76,9 @@ PLANS = [
     _plan("methods", "Every method", {m.recipe: m for m in (_RANGE, _MESH, _CLOUD, _DEPTH, _PHOTO)}),
     _plan(
         "untrained",
-        "Untrained networks, scored by distance",
+        "Untrained networks, with their features standardised and scored by distance",
         {
-            m.recipe: m.but("encoder.matcher=triplet")._replace(minutes=0)
+            m.recipe: m.but("encoder.matcher=triplet", "encoder.steps=0")
             for m in (_MESH, _CLOUD, _DEPTH, _PHOTO)
         },
     ),

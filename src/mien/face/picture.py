@@ -12,7 +12,7 @@ from mien.arrays import Floats, Mask
 from mien.face.face import Face
 from mien.face.frame import RANGE_GRID
 from mien.face.surface import Surface
-from mien.face.units import extent, sample
+from mien.face.units import sample
 from mien.geometry.heights import Grid
 from mien.geometry.pose import Pose, axes_from
 from mien.scan import Scan
@@ -57,7 +57,7 @@ def overview(scan: Scan, face: Face | None) -> tuple[Floats, Mask]:
     if face is not None:  # Leave out the room.
         near = np.linalg.norm(points - face.nose_tip, axis=1) * face.mm_per_unit < 450
         points = points[near] if near.sum() > 3 else points
-    centre = extent(scan)[0]
+    centre = np.median(points, axis=0)
     if scan.viewpoint is not None:
         axes = axes_from(np.array([0, -1.0, 0]), scan.viewpoint - centre)
     elif face is not None:

@@ -22,24 +22,26 @@ def from_colours(colours: Floats | Ints) -> Photo:
 
 def from_picture(picture: Path | bytes | None, uv: Floats | None = None) -> Photo | None:
     """`uv` (N, 2) places each point on the picture: from 0 to 1, rightward and downward."""
-    from PIL import Image, ImageOps
-
     if picture is None:
         return None
+    # Places refer to the pixels as they are stored.
+    return Photo(read_picture(picture)) if uv is None else placed(read_picture(picture, upright=False), uv)
+
+
+def read_picture(picture: Path | bytes, upright: bool = True) -> Ints:
+    """As (rows, columns, 3). If `upright`, it is turned the way that it was taken."""
+    from PIL import Image, ImageOps
+
     data = picture if isinstance(picture, bytes) else read_limited(picture)
     try:
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES // 4)
         opened = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "BMP", "PPM", "TIFF"])
-        # Places refer to the pixels as stored. A photo on its own is turned the way that it was taken.
-        image = np.asarray((ImageOps.exif_transpose(opened) if uv is None else opened).convert("RGB"))
+        return np.asarray((ImageOps.exif_transpose(opened) if upright else opened).convert("RGB"))
     except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
         raise ScanError(
             f"{picture if isinstance(picture, Path) else 'the texture'} is not a readable picture"
         ) from error
-    if uv is None:
-        return Photo(image)
-    return placed(image, uv)
 
 
 def placed(image: Ints, uv: Floats) -> Photo:

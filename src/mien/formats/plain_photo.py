@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from mien.formats.depth import is_texas
-from mien.formats.photos import from_picture
+from mien.formats.photos import read_picture
 from mien.formats.source import ReadOptions
 from mien.scan import Photo
 
@@ -13,9 +13,7 @@ PHOTO_SUFFIXES = (".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".png", ".tif", ".tif
 
 def read_photo(path: str | os.PathLike[str]) -> Photo:
     """A plain photo, for a model that recognises photos. Raises `ScanError`."""
-    photo = from_picture(Path(path))
-    assert photo is not None
-    return photo
+    return Photo(read_picture(Path(path)))
 
 
 def is_photo(path: Path, options: ReadOptions) -> bool:

@@ -34,9 +34,14 @@ def read(source: Source) -> Scan:
     points = np.concatenate(sets).reshape(-1, 3)
 
     def photo() -> Photo | None:
+        """BU-3DFE has a frontal picture beside the texture, and that is the image."""
         frontal = source.beside(re.sub(r"(?i)_(F3D|RAW)$", "_F2D", source.stem) + ".bmp")
-        if frontal is not None and frontal.stem.upper().endswith("_F2D"):
-            return photos.from_picture(frontal)
+        textured = texture()
+        if frontal is None or not frontal.stem.upper().endswith("_F2D"):
+            return textured
+        return Photo(photos.read_picture(frontal), textured.colours if textured else None)
+
+    def texture() -> Photo | None:
         named, uv = re.search(rb'url\s*\[?\s*"([^"]+)"', text), None
         places = _lists(text, rb"TextureCoordinate\s*\{\s*point\s*\[")
         chosen = _lists(text, rb"texCoordIndex\s*\[") or faces

@@ -85,10 +85,8 @@ class Index:
 
 def _nearest(entries: Ints, scales: Floats, vector: Floats, wanted: int) -> tuple[Ints, Floats]:
     """The ids of about the `wanted` nearest people, or of everyone, and their cosines."""
-    cosines, floor = (
-        _cosines(entries, scales, np.concatenate([np.zeros(_HEADER_BYTES, np.float32), vector])),
-        -1.5,
-    )
+    cosines = _cosines(entries, scales, np.concatenate([np.zeros(_HEADER_BYTES, np.float32), vector]))
+    floor = -1.5
     if len(cosines) > 4 * wanted:
         floor = max(floor, np.partition(cosines[:: wanted // 256 | 1], -256)[-256])
     ids = np.flatnonzero(cosines >= floor)

@@ -103,9 +103,17 @@ def gather(
         )
         return Sitters(list(scans), people, sources, list(samples))
 
+    trained, others = sitters(names[held_out:]), sitters(names[:held_out])
+    if (
+        max(len(np.unique(others.people[others.sources == source])) for source in range(len(datasets)))
+        < FEWEST_PEOPLE
+    ):
+        raise MienError(
+            f"no dataset has {FEWEST_PEOPLE} people held out to calibrate on; raise calibration.held_out"
+        )
     layouts = ", ".join(dataset.layout for dataset in datasets)
     source_text = f"a dataset ({layouts})" if len(datasets) == 1 else f"{len(datasets)} datasets ({layouts})"
-    return Corpus(sitters(names[held_out:]), sitters(names[:held_out]), source_text)
+    return Corpus(trained, others, source_text)
 
 
 def validation_rows(people: Ints) -> Ints:

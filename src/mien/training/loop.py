@@ -63,6 +63,7 @@ def fit(task: Task[Any], learning: Learning, seed: int, workshop: Workshop) -> R
             trainer.save()
             say(f"{task.name}: {record}")
             saved = now
+    record.progress = 1.0
     if leads:
         trainer.validate()
         trainer.save()

@@ -113,7 +113,7 @@ def _written(model: Model, run: Run, start: Model | None, workshop: Workshop, ou
     history = {
         **model.history,
         "started_from": start and start.fingerprint,
-        "steps": workshop.records["encoder"].steps,
+        "steps": records.get("encoder", Record()).steps,
         "processes": team.size(),
         "config": run.config.model_dump(),
         "stages": {name: record.summary() for name, record in records.items()},

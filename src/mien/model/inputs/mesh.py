@@ -1,6 +1,7 @@
 """A small mesh, for graph convolutions."""
 
 import math
+import threading
 from functools import cache
 from typing import Any, Literal, Self
 
@@ -24,6 +25,8 @@ _POOL = 4096  # The vertices that resampling draws from.
 # Triangulating more of a cloud than this, only to decimate it, takes seconds and changes little.
 _MOST_TRIANGULATED = 12_000
 _SLACK = 64  # How far decimation may miss the number of vertices.
+# The library works on one global mesh, so two threads in it would swap faces.
+_SIMPLIFYING = threading.Lock()
 
 
 class MeshInput(Input):
@@ -106,7 +109,8 @@ def _decimated(mesh: Mesh, vertices: int) -> Mesh:
     for _ in range(3):
         if len(points) > vertices + _SLACK:
             wanted = len(triangles) * vertices // len(points)
-            points, triangles = simplify(points, triangles, target_count=wanted)
+            with _SIMPLIFYING:
+                points, triangles = simplify(points, triangles, target_count=wanted)
     if len(points) > vertices + _SLACK or not len(triangles):  # A soup of triangles that share no edges.
         points = at_most(points if len(triangles) else mesh[0] - centre, vertices)
         triangles = _delaunay(points)

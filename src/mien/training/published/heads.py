@@ -9,6 +9,9 @@ _FILTERS = 32
 # A head cannot tell a close pair from a closer one, so beyond this cosine the closeness itself adds
 # to the score.
 _ALMOST_ONE = 0.95
+# The scale is stretched down to this share of the way from a perfect match to strangers. Any finer, and a
+# pair of look-alikes stands out further than calibrating on a few people allows for.
+_STRETCHED = 0.25
 
 
 class Head(nn.Module):
@@ -20,6 +23,7 @@ class Head(nn.Module):
     def __init__(self, length: int) -> None:
         super().__init__()
         self.gain = math.sqrt(length)  # Gives a unit vector's values unit variance.
+        self.trained = False
         self.register_buffer("ceiling", torch.tensor(0.0))
         self.register_buffer("width", torch.tensor(1.0))
 
@@ -28,7 +32,7 @@ class Head(nn.Module):
         raise NotImplementedError
 
     def prime(self) -> None:
-        """Called as training begins."""
+        """Called as its first training begins."""
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         sameness = (a * b).sum(dim=1).clamp(_ALMOST_ONE, 0.9999).atanh() - math.atanh(_ALMOST_ONE)
@@ -43,7 +47,7 @@ class Head(nn.Module):
         with torch.no_grad():
             own, strangers = self.odds(vectors, vectors), self.odds(vectors, others)
             self.ceiling.copy_(own.quantile(0.9))
-            self.width.copy_(own.std() + 0.05 * (own.median() - strangers.median()).abs() + 1e-6)
+            self.width.copy_(own.std() + _STRETCHED * (own.median() - strangers.median()).abs() + 1e-6)
 
 
 class DenseHead(Head):

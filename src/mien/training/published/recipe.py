@@ -54,6 +54,13 @@ def train_method(
         if not isinstance(start.encoder, PublishedEncoder):
             raise ModelError("the model to start from has another network than this recipe")
         load_weights(network, start.encoder.network)
+        if (
+            head
+            and start.encoder.head
+            and start.history["config"]["encoder"]["matcher"] == config.encoder.matcher
+        ):
+            load_weights(head, start.encoder.head)
+            head.trained = True
     finder = (start or load_model()).finder
 
     def prepare(path: Path) -> Any:
@@ -82,10 +89,11 @@ class _Trainer:
         self.validation_people = corpus.held_out.people[rows]
 
     def train(self, workshop: Workshop) -> dict[str, Any]:
-        """Returns what there is to add to the model's history."""
+        """Returns what there is to add to the model's history. With no time at all, nothing is fitted."""
         config, network, head = self.config, self.network, self.head
-        learns = config.encoder.steps > 0 and not workshop.expired()
-        if head and learns:
+        if workshop.expired():
+            return {}
+        if head and not head.trained:
             head.prime()
         loss = self._loss()
 
@@ -112,7 +120,7 @@ class _Trainer:
         )
         vectors = network.standardise(features)
         if head:
-            self._fit_head(head, vectors, people, workshop, config.encoder.head_steps * learns)
+            self._fit_head(head, vectors, people, workshop)
         if not isinstance(loss, losses.Softmax):
             return {}
         return {
@@ -139,11 +147,9 @@ class _Trainer:
             people += labels.tolist()
         return torch.cat(features), np.array(people)
 
-    def _fit_head(self, head: Head, vectors: Tensor, people: Ints, workshop: Workshop, steps: int) -> None:
+    def _fit_head(self, head: Head, vectors: Tensor, people: Ints, workshop: Workshop) -> None:
         own, loss = [np.flatnonzero(people == person) for person in np.unique(people)], losses.Pairs(head)
-        validation = (
-            self.network.described(self._features(self.validation)) if self.validation and steps else None
-        )
+        validation = self.network.described(self._features(self.validation)) if self.validation else None
 
         def draw(rng: np.random.Generator) -> Ints:
             return np.concatenate(
@@ -162,7 +168,7 @@ class _Trainer:
             head_loss,
             None if validation is None else lambda: self._error(validation, True),
         )
-        learning = Learning(steps=steps, learning_rate=_HEAD_RATE)
+        learning = Learning(steps=self.config.encoder.head_steps, learning_rate=_HEAD_RATE)
         fit(task, learning, self.config.seed, workshop.share(0.25, least_s=2))
         head.measure(vectors[:512], vectors[:512].roll(2, 0))
 
