@@ -64,6 +64,17 @@ class DenseHead(Head):
         halves = (first - second, (first - second).square()) if self.differences else (first, second)
         return self.layers(torch.cat(halves, dim=1)).view(2, -1).mean(dim=0)
 
+    def prime(self) -> None:
+        """With differences, begin as a distance. Two descriptors side by side allow nothing so simple."""
+        if not self.differences:
+            return
+        hidden, _, last = self.layers
+        assert isinstance(hidden, nn.Linear) and isinstance(last, nn.Linear) and last.bias is not None
+        with torch.no_grad():
+            hidden.weight[:, hidden.in_features // 2 :].abs_()
+            last.weight.fill_(-0.6 / last.in_features)
+            last.bias.fill_(3)
+
 
 class FourOperationHead(Head):
     """Srivastava's head: 32 filters across a·b, a + b, |a - b| and (a - b)², one across those, and a
