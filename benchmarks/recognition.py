@@ -82,11 +82,13 @@ def in_python(people, folder):
         for file, cloud in zip(files, clouds, strict=True):
             file.write_bytes(ply.write(cloud, None))
         model = gallery.model
-        one = median_s(lambda: [embed_file(model, file, options).template for file in files], 3)
+        jobs = (
+            lambda: [outcome.template for outcome in embed_files(model, files, options)],
+            lambda: [embed_file(model, file, options).template for file in files],
+        )
         report(
             "a batch on all cores",
-            median_s(lambda: [o.template for o in embed_files(model, files, options)], 3),
-            one,
+            *np.median([[median_s(job, 1) for job in jobs] for _ in range(5)], axis=0),
             "one core",
         )
 

@@ -1,6 +1,7 @@
 """Points to a range image: the nearest layer, without spikes, with small holes filled."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -45,30 +46,38 @@ class Grid:
     def occupied(self, points: Floats) -> Mask:
         """(size, size): the pixels that a point falls in."""
         occupied = np.zeros(self.size**2 + 1, bool)
-        occupied[self._place(points)[2]] = True
+        occupied[_place(points.reshape(-1), self.size, self._corner)[2]] = True
         return occupied[:-1].reshape(self.size, self.size)
 
     def render(self, points: Floats) -> Floats:
         """The (size, size) heights of (N, 3) float32 points, NaN where there is no surface."""
         # A steep slope and sensor noise both spread one pixel's heights.
         layer_mm = 2.0 + 1.5 * self.pitch_mm
-        top, sums = _bin(points, *self._place(points), self.size, layer_mm)
-        window = max(1, round(_SPECK_MM / self.pitch_mm))
-        _drop_specks(top, window, 1.0, layer_mm)
-        _drop_specks(top, window, -1.0, layer_mm)
-        return _interpolate(top, sums, max(1, round(self.reach_mm / self.pitch_mm)))
+        window, reach = (max(1, round(mm / self.pitch_mm)) for mm in (_SPECK_MM, self.reach_mm))
+        return _render(points, self.size, self._corner, layer_mm, window, reach)
 
-    def _place(self, points: Floats) -> tuple[Floats, Floats, Ints]:
-        return _place(
-            points.reshape(-1), self.size, *np.array([self.left_mm, self.top_mm, self.pitch_mm], "f4")
-        )
+    @cached_property
+    def _corner(self) -> Floats:
+        return np.array([self.left_mm, self.top_mm, self.pitch_mm], "f4")
 
 
 @kernel
-def _place(
-    flat: Floats, size: int, left_mm: float, top_mm: float, pitch_mm: float
-) -> tuple[Floats, Floats, Ints]:
-    """Each point's column and row, counted from the image's corner, and its pixel (size² if outside)."""
+def _render(points: Floats, size: int, corner: Floats, layer_mm: float, window: int, reach: int) -> Floats:
+    """One call, because each return to Python may have to wait for another thread."""
+    columns, rows, pixels = _place(points.reshape(-1), size, corner)
+    top, sums = _bin(points, columns, rows, pixels, size, layer_mm)
+    _drop_specks(top, window, 1.0, layer_mm)
+    _drop_specks(top, window, -1.0, layer_mm)
+    return _interpolate(top, sums, reach)
+
+
+@kernel
+def _place(flat: Floats, size: int, corner: Floats) -> tuple[Floats, Floats, Ints]:
+    """Each point's column and row, counted from the image's corner, and its pixel (size² if outside).
+
+    `corner` is the image's left, its top and its pitch, in millimetres.
+    """
+    left_mm, top_mm, pitch_mm = corner[0], corner[1], corner[2]
     count, edge = len(flat) // 3, np.float32(size)
     columns, rows, pixels = (
         np.empty(count, np.float32),
