@@ -18,7 +18,7 @@ def strangers(seed, people, shared=0.0, qualities=(0.9, 0.9)):
 
 def scores(calibration, group):
     return calibration.scores(group.vectors @ group.vectors.T, group.qualities, group.qualities)[
-        group.strangers()
+        group.people[:, None] < group.people
     ]
 
 
@@ -71,3 +71,13 @@ def test_too_few_people():
 )
 def test_a_search_raises_the_threshold(people, fpir, threshold):
     assert search_threshold(people, fpir) == pytest.approx(threshold)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-6, 1e-4, 1e-3, 2e-3, 1e-2])
+def test_an_encoder_that_gives_everyone_almost_one_vector_lets_nobody_in(noise):
+    def collapsed(seed, people):
+        vectors = 1 + 10 * noise * np.random.default_rng(seed).normal(size=(3 * people, 128))
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return Group(vectors.astype("f4"), np.ones(3 * people, "f4"), np.arange(people).repeat(3))
+
+    assert scores(calibrate([collapsed(0, 8)]), collapsed(1, 30)).max() < 4

@@ -19,6 +19,9 @@ FEWEST_PEOPLE = 4
 _MOST_SCANS = 5000
 # Fewer pairs of people than this cannot show how quality matters, nor what the worst usable quality is.
 _PAIRS_FOR_QUALITY = 20_000
+# Of standard scores. Strangers vary less only under an encoder that gives everyone almost one vector, and
+# magnifying what is left would turn rounding into matches.
+_LEAST_SPREAD = 0.25
 Compare = Callable[[Stack, Stack], Floats]
 
 
@@ -102,7 +105,7 @@ def _tail(scale: Calibration, groups: Sequence[_Compared], only_guard: bool = Fa
         [scale.standard_scores(g.similarities, g.qualities, g.qualities)[g.strangers()] for g in groups]
     )
     pairs, rarest = pairs_of_people(groups), supported_fmr(groups)
-    slope = 1 / max(float(z.std()), 1e-3)
+    slope = 1 / max(float(z.std()), _LEAST_SPREAD)
     intercept = -slope * float(z.mean())
     if only_guard and rarest >= 0.02:
         rarest = 1 / len(z)
