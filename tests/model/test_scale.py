@@ -81,3 +81,16 @@ def test_an_encoder_that_gives_everyone_almost_one_vector_lets_nobody_in(noise):
         return Group(vectors.astype("f4"), np.ones(3 * people, "f4"), np.arange(people).repeat(3))
 
     assert scores(calibrate([collapsed(0, 8)]), collapsed(1, 30)).max() < 4
+
+
+def test_a_new_encoder_calibrated_on_eight_people_allows_for_look_alikes():
+    """Its vectors span few dimensions, as those of a network that has met few people do."""
+
+    def narrow(seed, people):
+        vectors = np.random.default_rng(seed).normal(size=(people, 12)).astype("f4")
+        return Group(
+            vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.ones(people, "f4"), np.arange(people)
+        )
+
+    others = narrow(99, 600)
+    assert max(np.mean(scores(calibrate([narrow(seed, 8)]), others) >= 4) for seed in range(50)) < 1e-4

@@ -119,4 +119,6 @@ def _tail(scale: Calibration, groups: Sequence[_Compared], only_guard: bool = Fa
         intercept = float((normal - slope * measured).min())
     # Two standard errors of a spread that was estimated from this many pairs.
     caution = 1 + 2 / math.sqrt(2 * pairs)
+    if only_guard:  # A few people hold no look-alikes, so the tail is widened much as Student's t widens it.
+        caution = max(caution, 1 + 6 / (sum(len(np.unique(group.people)) for group in groups) - 1))
     return slope / caution, intercept / caution

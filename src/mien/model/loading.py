@@ -28,5 +28,5 @@ def load_encoder(entries: Mapping[str, Any], members: Mapping[str, bytes], folde
     if recipe not in INPUTS:
         raise ModelError(f"its recipe {recipe!r} is unknown; upgrade mien")
     head = Network(members[f"{folder}head.onnx"]) if entries["head"] else None
-    network = Network(members[f"{folder}encoder.onnx"])
+    network = Network(members[f"{folder}encoder.onnx"], heavy=True)
     return PublishedEncoder(recipe, INPUTS[recipe].model_validate(entries["input"]), network, head)

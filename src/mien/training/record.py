@@ -82,7 +82,7 @@ def draw_curves(records: Mapping[str, Record], path: Path) -> None:
             twin = axes.twinx()
             twin.plot(*zip(*record.errors, strict=True), "C1.-")
             twin.set_ylabel("validation error (dotted: kept)", color="C1")
-            twin.set_ylim(bottom=0)
+            twin.set_ylim(0, 1.1 * max(error for _, error in record.errors) + 1e-4)
             twin.axvline(summary["kept_step"], color="C1", linestyle=":")
     with replacing(path, mode=0o644) as file:
         figure.savefig(file, format="png", dpi=110)
