@@ -5,7 +5,14 @@ import pytest
 from tests.helpers import run, settings
 from tests.methods.people import write_people
 
-_SMALL_RESNET = {"encoder__weights": "none", "input__pixels": 32, "encoder__patience": 0}
+_SMALL_RESNET = {
+    "encoder__weights": "none",
+    "input__pixels": 32,
+    "encoder__patience": 0,
+    "augment__copies": 1,
+    "encoder__learning_rate": 5e-5,
+    "encoder__people_per_batch": 18,
+}
 # Each model's recipe, and the settings that make it small enough to train in seconds.
 MODELS = {
     "mesh": ("mesh-gcn", {"input__vertices": 256, "encoder__steps": 120}),

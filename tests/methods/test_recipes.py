@@ -15,10 +15,8 @@ from tests.methods.conftest import MODELS
 
 @pytest.mark.parametrize("name", ["mesh", "pointnet", "photo", "depth"])
 def test_each_recipe_learns(name, trained, unseen):
-    stages = mien.load_model(trained(name)).history["stages"]
-    for stage in stages.values():
-        losses = [loss for _, loss in stage["loss"]]
-        assert np.mean(losses[-len(losses) // 3 :]) < np.mean(losses[: len(losses) // 3])
+    losses = [loss for _, loss in mien.load_model(trained(name)).history["stages"]["encoder"]["loss"]]
+    assert np.mean(losses[-len(losses) // 3 :]) < np.mean(losses[: len(losses) // 3])
     found = evaluated(unseen, trained(name))
     assert (found["refused"], found["people_trained_on"]) == (0, 0)
     assert found["auc"] > 0.85

@@ -74,7 +74,7 @@ def export(file: Path, open_gallery: Opener, as_json: Json = False) -> None:
         show(
             as_json,
             {"file": str(file), "people": len(gallery)},
-            f"exported {len(gallery):,} people to {file}",
+            f"exported {count(len(gallery), 'person')} to {file}",
         )
 
 
@@ -135,8 +135,9 @@ def upgrade(
         raise MienError("give --model or --packaged, not both")
     with Gallery(location, key_file=key_file, create=False) as gallery:
         gallery.upgrade(load_model(model) if model or packaged else None)
-        line = {"people": len(gallery), "fingerprint": gallery.model.fingerprint}
-    show(as_json, line, f"{line['people']:,} people are on model {line['fingerprint']}")
+        people, fingerprint = len(gallery), gallery.model.fingerprint
+    line = {"people": people, "fingerprint": fingerprint}
+    show(as_json, line, f"the gallery of {count(people, 'person')} is on model {fingerprint}")
 
 
 @uses_gallery

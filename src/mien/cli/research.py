@@ -107,7 +107,7 @@ def synth(
     show(
         as_json,
         {"out": str(out), "people": people, "scans": written},
-        f"wrote {count(written, 'scan')} of {people:,} people to {out}",
+        f"wrote {count(written, 'scan')} of {count(people, 'person')} to {out}",
     )
 
 

@@ -67,6 +67,7 @@ def run(
         ssl_certfile=address.tls_cert,
         ssl_keyfile=address.tls_key,
         access_log=False,
+        lifespan="off",
         log_level="warning",
         server_header=False,
         timeout_graceful_shutdown=60,

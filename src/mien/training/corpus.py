@@ -104,12 +104,10 @@ def gather(
         return Sitters(list(scans), people, sources, list(samples))
 
     trained, others = sitters(names[held_out:]), sitters(names[:held_out])
-    if (
-        max(len(np.unique(others.people[others.sources == source])) for source in range(len(datasets)))
-        < FEWEST_PEOPLE
-    ):
+    each = (len(np.unique(others.people[others.sources == source])) for source in range(len(datasets)))
+    if sum(math.comb(people, 2) for people in each) < math.comb(FEWEST_PEOPLE, 2):
         raise MienError(
-            f"no dataset has {FEWEST_PEOPLE} people held out to calibrate on; raise calibration.held_out"
+            "each dataset has too few people held out to calibrate on; raise calibration.held_out"
         )
     layouts = ", ".join(dataset.layout for dataset in datasets)
     source_text = f"a dataset ({layouts})" if len(datasets) == 1 else f"{len(datasets)} datasets ({layouts})"
