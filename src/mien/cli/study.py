@@ -55,8 +55,9 @@ def sampling(
         table.write(out)
     with replacing(out / "sampling.json", mode=0o644) as file:
         file.write(json.dumps(findings, indent=1).encode())
+    figure = sampling_figure(findings)
     for suffix in ("png", "pdf"):
-        sampling_figure(findings).savefig(out / f"sampling.{suffix}")
+        figure.savefig(out / f"sampling.{suffix}")
     show(
         as_json, findings, "\n".join([*(table.markdown() for table in tables), f"see {out / 'sampling.png'}"])
     )
