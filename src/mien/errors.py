@@ -47,6 +47,7 @@ class Refusal(StrEnum):
     COARSE = "too coarse"
     SCALE = "unknown scale"
     POOR = "too noisy"
+    DISTORTED = "distorted"
     SEVERAL = "more than one face"
 
 

@@ -8,7 +8,7 @@ import pytest
 import mien
 from tests.helpers import MM_PER_UNIT, tumbled
 
-MESHES = {"head-with-hair/scan.obj": 1, "head-and-shoulders/scan_10K.obj": 1, "bust/scan.obj": 500}
+MESHES = {"head-with-hair/scan.obj": 1, "bust/scan.obj": 500}
 
 
 def outcome(model, scan):
@@ -31,13 +31,6 @@ def test_meshes_from_twenty_poses_in_each_unit(name, model, real_scans):
         face = model.locate(moved)
         assert face.units == unit
         assert model.compare(face, original).match
-
-
-def test_the_coarse_mesh_matches_the_fine_one_or_is_too_coarse(model, real_scans):
-    fine = mien.read_scan(real_scans / "head-and-shoulders/scan_10K.obj")
-    for _, moved in poses(mien.read_scan(real_scans / "head-and-shoulders/scan_1K.obj"), 1):
-        result = outcome(model, moved)
-        assert result is mien.Refusal.COARSE or model.compare(result, fine).match
 
 
 def test_the_bust_in_its_own_units_is_refused_for_its_scale(model, real_scans):

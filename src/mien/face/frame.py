@@ -3,13 +3,10 @@
 from mien.arrays import Floats
 from mien.face.surface import Surface
 from mien.geometry.cells import thin
-from mien.geometry.heights import Grid
+from mien.geometry.cropping import box, crop
 from mien.geometry.pose import Pose
-from mien.geometry.registration import DeformableSurface
-from mien.geometry.sampling import box, crop
+from mien.geometry.registration import DeformableSurface, Registration
 
-# From above the brows to below the lips, and from cheek to cheek.
-RANGE_GRID = Grid(size=80, pitch_mm=1.75, centre_y_mm=8.0, reach_mm=5.0)
 # The face with a margin: chin and forehead, but no ears.
 FACE_BOX = box((-80, -90, -95), (80, 90, 25))
 # What a face can cover, given a guess that is 25 mm and 30 degrees off.
@@ -25,13 +22,13 @@ def surroundings(surface: Surface, guess: Pose) -> Floats:
     return thin(surface.points(guess, _GUESS_BOX, 0.8 * _GUESS_VOXEL_MM), _GUESS_VOXEL_MM).points
 
 
-def align(shape: DeformableSurface, points: Floats, start: Pose) -> tuple[Pose, Floats]:
-    """The canonical pose near `start` among `surroundings`, and the fitted shape's range image."""
-    central = crop(points, start, _REGISTRATION_BOX)
-    step, fitted = shape.register(central[:: len(central) // _REGISTRATION_POINTS + 1])
-    return start.then(step), fitted
+def align(shape: DeformableSurface, points: Floats, start: Pose, size: float = 1.0) -> Registration:
+    """Register a face that lies near `start` among its `surroundings`, and has about this `size`."""
+    central = crop(points, start.scaled(1 / size), _REGISTRATION_BOX, 1 / size)
+    step, growth, fitted = shape.register(central[:: len(central) // _REGISTRATION_POINTS + 1])
+    return Registration(start.then(step.scaled(size)), size * growth, fitted)
 
 
-def face_points(surface: Surface, pose: Pose) -> Floats:
-    """The face at `pose` as points in the canonical frame, dense enough for `RANGE_GRID`."""
-    return surface.points(pose, FACE_BOX, RANGE_GRID.pitch_mm)
+def face_points(surface: Surface, pose: Pose, size: float, spacing_mm: float) -> Floats:
+    """The face at `pose`, divided by `size`, as points in the canonical frame about `spacing_mm` apart."""
+    return surface.shrunk(size).points(pose.scaled(1 / size), FACE_BOX, spacing_mm)

@@ -10,7 +10,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from mien.arrays import Floats, Mask
 from mien.face.face import Face
-from mien.face.frame import RANGE_GRID
 from mien.face.surface import Surface
 from mien.face.units import sample
 from mien.geometry.heights import Grid
@@ -44,7 +43,7 @@ def difference_picture(a: Face, b: Face) -> Image.Image:
     both = np.isfinite(apart)
     share = abs(apart - np.median(apart[both] if both.any() else 0)) / FAR_APART_MM
     colours = np.stack([np.interp(np.nan_to_num(share), (0, 0.5, 1), channel) for channel in _HEAT], axis=-1)
-    return shaded(a.heights, RANGE_GRID.pitch_mm, np.where(both[..., None], colours, _CLAY), TILE_PX)
+    return shaded(a.heights, a.grid.pitch_mm, np.where(both[..., None], colours, _CLAY), TILE_PX)
 
 
 def overview(scan: Scan, face: Face | None) -> tuple[Floats, Mask]:
@@ -80,8 +79,8 @@ def overview(scan: Scan, face: Face | None) -> tuple[Floats, Mask]:
 def _on_face(points: Floats, view: Pose, scale: float, face: Face | None) -> Mask:
     if face is None:
         return np.zeros(len(points), bool)
-    x, y, z = face.pose.to_local(view.to_world(points) * face.mm_per_unit / scale).T
-    on_face: Mask = (np.hypot(x, 0.85 * (y - RANGE_GRID.centre_y_mm)) < 66) & (z > -80) & (z < 25)
+    x, y, z = face.canonical(view.to_world(points) / scale).T
+    on_face: Mask = (np.hypot(x, 0.85 * (y - face.grid.centre_y_mm)) < 66) & (z > -80) & (z < 25)
     return on_face
 
 

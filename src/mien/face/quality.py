@@ -7,7 +7,8 @@ import numpy as np
 
 from mien.arrays import Floats, Mask
 from mien.errors import NoFaceError, Refusal
-from mien.face.frame import RANGE_GRID
+from mien.face.inspector import Distortion
+from mien.geometry.registration import DeformableSurface
 from mien.jit import kernel
 
 # Beyond these, too little identity is left for scores to be trusted.
@@ -26,13 +27,16 @@ class Quality:
     """`visible` is the share of the face that was seen, weighted toward nose and brow. `lopsided` is
     how unevenly its two sides were seen, from 0 to 1. `spacing_mm` is the distance between measured
     points, never less than a pixel of the range image. `turn_deg` is the angle away from the sensor,
-    where the scan says where that stood."""
+    where the scan says where that stood. `covered` is the share that lay under cloth, a visor or a hand,
+    and `distortion` says how the rest departs from any face."""
 
     visible: float
     lopsided: float
     spacing_mm: float
     meshed: bool
     turn_deg: float | None
+    covered: float
+    distortion: Distortion
 
     @property
     def overall(self) -> float:
@@ -61,36 +65,49 @@ class Quality:
                 f"only {self.visible:.0%} of the face can be seen; move hands, hair and masks away, and "
                 "keep the whole face in view",
             )
-        return None
+        return self.distortion.refusal()
 
 
 def measure(
-    heights: Floats, fitted: Floats, spread_mm: Floats, vertices: Floats, meshed: bool, eye: Floats | None
+    shape: DeformableSurface,
+    heights: Floats,
+    fitted: Floats,
+    covered: Mask,
+    distortion: Distortion,
+    vertices: Floats,
+    meshed: bool,
+    eye: Floats | None,
 ) -> Quality:
-    """From the range image, the shape fitted to it, the measured points and the viewpoint, all canonical."""
-    left, right, whole = _seen(heights, fitted, spread_mm)
+    """The quality of a range image that still shows its `covered` pixels. The measured `vertices` (N, 3)
+    and the viewpoint `eye` (3,) are canonical."""
+    grid, spread_mm = shape.grid, shape.spread_mm
+    left, right, hidden, whole = _seen(heights, fitted, covered, spread_mm)
     return Quality(
         visible=(left + right) / whole,
         lopsided=abs(left - right) / (left + right + 1e-9),
-        spacing_mm=RANGE_GRID.pitch_mm
-        * math.sqrt(_sparseness(heights, RANGE_GRID.occupied(vertices), spread_mm)),
+        spacing_mm=grid.pitch_mm * math.sqrt(_sparseness(heights, grid.occupied(vertices), spread_mm)),
         meshed=meshed,
         turn_deg=None if eye is None else math.degrees(math.atan2(math.hypot(eye[0], eye[1]), eye[2])),
+        covered=hidden / whole,
+        distortion=distortion,
     )
 
 
 @kernel
-def _seen(heights: Floats, fitted: Floats, spread_mm: Floats) -> tuple[float, float, float]:
-    """The weight of the skin that was seen on the left and on the right, and of the whole face."""
-    left = right = whole = 0.0
+def _seen(
+    heights: Floats, fitted: Floats, covered: Mask, spread_mm: Floats
+) -> tuple[float, float, float, float]:
+    """The weights of the skin seen on the left and on the right, of what is covered, and of the whole."""
+    left = right = hidden = whole = 0.0
     for row in range(len(heights)):
         for column in range(len(heights)):
             spread = spread_mm[row, column]
             weight = 1 / max(spread, 1.2)
-            seen = weight * (abs(heights[row, column] - fitted[row, column]) < max(_SKIN_MM, 2 * spread))
-            on_left = column < len(heights) // 2
-            left, right, whole = left + seen * on_left, right + seen * (not on_left), whole + weight
-    return left, right, whole
+            near = abs(heights[row, column] - fitted[row, column]) < max(_SKIN_MM, 2 * spread)
+            seen, on_left = weight * (near and not covered[row, column]), column < len(heights) // 2
+            left, right = left + seen * on_left, right + seen * (not on_left)
+            hidden, whole = hidden + weight * covered[row, column], whole + weight
+    return left, right, hidden, whole
 
 
 @kernel
@@ -100,8 +117,8 @@ def _sparseness(heights: Floats, measured: Mask, spread_mm: Floats) -> float:
     for top in range(0, len(heights), _BLOCK):
         for left in range(0, len(heights), _BLOCK):
             area, any_point = 0, False
-            for row in range(top, top + _BLOCK):
-                for column in range(left, left + _BLOCK):
+            for row in range(top, min(top + _BLOCK, len(heights))):
+                for column in range(left, min(left + _BLOCK, len(heights))):
                     inside = spread_mm[row, column] < np.inf
                     drawn += inside & np.isfinite(heights[row, column])
                     held += inside & measured[row, column]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mien.arrays import Floats
+from mien.geometry.cropping import EVERYWHERE, crop, fill_triangles
 from mien.geometry.pose import Pose
-from mien.geometry.sampling import EVERYWHERE, crop, fill_triangles
 from mien.scan import Scan
 
 
@@ -29,6 +29,10 @@ class Surface:
             return vertices
         filling = fill_triangles(self.vertices(pose, EVERYWHERE), self.scan.triangles, bounds, spacing_mm)
         return np.concatenate([vertices, filling])
+
+    def shrunk(self, size: float) -> "Surface":
+        """The same scan, with every length divided by `size`."""
+        return Surface(self.scan, self.mm_per_unit / size)
 
     @property
     def viewpoint_mm(self) -> Floats | None:

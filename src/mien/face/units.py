@@ -1,4 +1,4 @@
-"""Which units a scan could be in, judged by its size. Finding a face of the right size settles it."""
+"""Which units a scan could be in, going by its size. Finding a face of the right size settles it."""
 
 import math
 
@@ -7,13 +7,14 @@ import numpy as np
 from mien.arrays import Floats
 from mien.scan import MM_PER_UNIT, Scan
 
+UNKNOWN = "unknown"  # The name of a unit that is neither stated nor one of the usual ones.
 # Radii in mm: the smallest crop of a face, a typical head, head and shoulders, and a large room.
 _SMALLEST, _TYPICAL, _BUST, _LARGEST = 35.0, 160.0, 450.0, 8000.0
 # Rooms come in metres or millimetres. To be read as one in another unit, which takes time, a scan
 # needs (radius / this)² points.
 _SPARSEST_MM = 16.0
 # The finder sees faces from 0.75 to 1.35 times life size, so these steps leave no gap.
-_TRIAL_RADII_MM = (130.0, 200.0, 300.0, 85.0)
+_TRIAL_RADII_MM = (130.0, 200.0, 300.0, 85.0, 450.0)
 _TRIAL_DISTANCES_MM = (450.0, 290.0, 700.0)
 _SENSOR_DISTANCES_MM = (120.0, 1500.0)
 
@@ -43,7 +44,7 @@ def likeliest_scale(scan: Scan) -> float:
 
 
 def trial_scales(scan: Scan, tried: list[float]) -> list[float]:
-    """Arbitrary scales at which to look for a face, only to explain why none was found at those `tried`."""
+    """Arbitrary scales at which to look for a face that was not found at those `tried`."""
     if scan.viewpoint is not None and scan.mm_per_unit is not None:
         nearest = float(np.quantile(np.linalg.norm(sample(scan) - scan.viewpoint, axis=1), 0.05))
         if not nearest or _SENSOR_DISTANCES_MM[0] < nearest * scan.mm_per_unit < _SENSOR_DISTANCES_MM[1]:

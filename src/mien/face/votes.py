@@ -9,9 +9,9 @@ import numpy as np
 from mien.arrays import Floats
 from mien.face.surface import Surface, sparser
 from mien.face.units import extent
+from mien.geometry.cropping import box
 from mien.geometry.patches import VOXEL_MM, Patches, curved_patches
 from mien.geometry.pose import Pose, axes_from
-from mien.geometry.sampling import box
 from mien.jit import kernel
 from mien.runtime.network import Network
 

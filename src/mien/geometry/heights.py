@@ -43,6 +43,24 @@ class Grid:
         """The valid pixels of a range image as (N, 3) points."""
         return np.stack([*self.centres(), heights], axis=-1, dtype=np.float32)[np.isfinite(heights)]
 
+    def sample(self, heights: Floats, x: Floats, y: Floats) -> Floats:
+        """The (..., size, size) images at the places `x` and `y`, interpolated bilinearly. Beyond their
+        edges they keep the edge's value."""
+        u = ((x - self.left_mm) / self.pitch_mm - 0.5).clip(0, self.size - 1.001)
+        v = ((self.top_mm - y) / self.pitch_mm - 0.5).clip(0, self.size - 1.001)
+        column, row = u.astype(int), v.astype(int)
+        u, v = (u - column).astype(np.float32), (v - row).astype(np.float32)
+        upper, lower = (
+            (1 - u) * heights[..., r, column] + u * heights[..., r, column + 1] for r in (row, row + 1)
+        )
+        return (1 - v) * upper + v * lower
+
+    def gaussian(self, sigma_mm: float) -> Floats:
+        """The (size, size) matrix G for which `G @ image @ G.T` is a Gaussian blur."""
+        steps = np.arange(self.size, dtype=np.float32) * self.pitch_mm
+        weights = np.exp(-0.5 * ((steps - steps[:, None]) / sigma_mm) ** 2)
+        return weights / weights.sum(axis=1, keepdims=True)
+
     def occupied(self, points: Floats) -> Mask:
         """(size, size): the pixels that a point falls in."""
         occupied = np.zeros(self.size**2 + 1, bool)

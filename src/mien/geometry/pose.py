@@ -30,6 +30,10 @@ class Pose:
     def inverse(self) -> "Pose":
         return Pose(self.axes.T, -self.axes @ self.origin)
 
+    def scaled(self, factor: float) -> "Pose":
+        """The same frame, once the world's coordinates are multiplied by `factor`."""
+        return Pose(self.axes, self.origin * factor)
+
     def turn_deg(self) -> float:
         """The angle of the rotation from the world's axes to these."""
         return math.degrees(math.acos(min(1.0, max(-1.0, (sum(self.axes.diagonal().tolist()) - 1) / 2))))

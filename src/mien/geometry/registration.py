@@ -1,6 +1,11 @@
-"""Aligning points to a deformable range image."""
+"""Registration of points to a deformable range image.
+
+Pose, size and shape are fitted together by Gauss-Newton steps, with iteratively reweighted least squares
+(IRLS) under the Geman-McClure loss.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +19,21 @@ from mien.jit import kernel
 _TOLERANCES = (6.0, 3.0, 2.0, 2.0, 2.0)
 # Neighbouring points err together, so about this many of them make one independent measurement.
 _POINTS_PER_MEASUREMENT = 8.0
-# Holds the pose still where the points do not determine it: per radian squared, and per mm squared.
+# Levenberg damping, which holds the pose still where the points do not determine it: per radian squared,
+# and per mm squared.
 _DAMPING = (30.0, 30.0, 30.0, 0.01, 0.01, 0.01)
+# The same for the logarithm of the size, where that is fitted and where it is held.
+_SIZE_DAMPING, _SIZE_HELD = 3000.0, 1e15
+_MOTIONS = 7  # The unknowns ahead of the shape's: a turn (3), a shift (3) and a growth.
+
+
+class Registration(NamedTuple):
+    """The points lie on the (size, size) heights `fitted` once they are in the frame `pose` and divided by
+    `size`."""
+
+    pose: Pose
+    size: float
+    fitted: Floats
 
 
 @dataclass(frozen=True)
@@ -24,41 +42,55 @@ class DeformableSurface:
 
     `layers` (size, size, 1 + K) holds the mean heights, then K modes of one standard deviation each.
     `spread_mm` (size, size) is how far true surfaces stray from it; infinity leaves a pixel out.
+    A surface that is `resizable` stands for faces of any size.
     """
 
     grid: Grid
     layers: Floats
     spread_mm: Floats
+    resizable: bool
 
-    def register(self, points: Floats) -> tuple[Pose, Floats]:
-        """The nearby frame in which the (N, 3) float32 points lie on the surface; also its heights.
+    @property
+    def mean(self) -> Floats:
+        return self.layers[..., 0]
+
+    def register(self, points: Floats) -> Registration:
+        """Find the nearby frame in which the (N, 3) float32 points lie on the surface.
 
         Fitting the shape together with the pose keeps an unusual face, or half of one, from being
         turned to resemble the mean.
         """
-        grid = self.grid
-        frame, heights = _register(
-            points.copy(), self.layers, self.spread_mm, grid.left_mm, grid.top_mm, grid.pitch_mm
+        grid, damping = self.grid, np.array([*_DAMPING, _SIZE_DAMPING if self.resizable else _SIZE_HELD])
+        frame, heights = _gauss_newton(
+            points.copy(), self.layers, self.spread_mm, grid.left_mm, grid.top_mm, grid.pitch_mm, damping
         )
-        return Pose(frame[1:] - frame[0], frame[0]).inverse(), heights
+        size = 1 / float(np.linalg.norm(frame[1] - frame[0]))
+        pose = Pose((frame[1:] - frame[0]) * size, frame[0] * size).inverse()
+        return Registration(pose, size if self.resizable else 1.0, heights)
 
 
 @kernel
-def _register(
-    points: Floats, layers: Floats, spread_mm: Floats, left_mm: float, top_mm: float, pitch_mm: float
+def _gauss_newton(
+    points: Floats,
+    layers: Floats,
+    spread_mm: Floats,
+    left_mm: float,
+    top_mm: float,
+    pitch_mm: float,
+    damping: Floats,
 ) -> tuple[Floats, Floats]:
     """Moves `points` onto the surface. Gives where that takes the origin and the three unit points."""
     shape, frame = np.zeros(layers.shape[2], np.float32), np.zeros((4, 3))
     shape[0] = frame[1, 0] = frame[2, 1] = frame[3, 2] = 1
     for tolerance in _TOLERANCES:
         step = _solve(
-            _linearise(points, layers, spread_mm, shape, left_mm, top_mm, pitch_mm, tolerance), shape
+            _linearise(points, layers, spread_mm, shape, left_mm, top_mm, pitch_mm, tolerance), shape, damping
         )
-        turn = rodrigues(-step[0], -step[1], -step[2])
+        turn = rodrigues(-step[0], -step[1], -step[2]) * np.exp(-step[6])
         _move(points, turn, step)
         _move(frame, turn, step)
         for k in range(1, len(shape)):
-            shape[k] += step[5 + k]
+            shape[k] += step[_MOTIONS - 1 + k]
     heights = np.empty(layers.shape[:2], np.float32)
     for row in range(len(layers)):
         for column in range(len(layers)):
@@ -88,10 +120,10 @@ def _linearise(
     pitch_mm: float,
     tolerance: float,
 ) -> Floats:
-    """One weighted row per point: how the surface under it rises with a turn (3), a shift (3) and
-    each mode (K), and last how far the point lies above the surface."""
+    """The Jacobian and the residuals, with IRLS weights. A point's row says how the surface under it rises
+    with a turn (3), a shift (3), a growth and each mode (K), and last how far the point lies above it."""
     size, count = len(layers), len(shape)
-    rows = np.empty((len(points), count + 6), np.float32)
+    rows = np.empty((len(points), count + _MOTIONS), np.float32)
     used = 0
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
@@ -120,16 +152,18 @@ def _linearise(
         rows[used, 1] = weight * (-x - slope_x * z)
         rows[used, 2] = weight * (slope_x * y - slope_y * x)
         rows[used, 3], rows[used, 4], rows[used, 5] = -weight * slope_x, -weight * slope_y, weight
+        # From the surface's height and not the point's, whose noise would pass for a change of size.
+        rows[used, 6] = weight * (z - above - slope_x * x - slope_y * y)
         row, column = row + int(v > 0.5), column + int(u > 0.5)
         for k in range(1, count):
-            rows[used, 5 + k] = weight * layers[row, column, k]
-        rows[used, count + 5] = weight * above
+            rows[used, _MOTIONS - 1 + k] = weight * layers[row, column, k]
+        rows[used, count + _MOTIONS - 1] = weight * above
         used += 1
     return rows[:used]
 
 
 @kernel
-def _solve(rows: Floats, shape: Floats) -> Floats:
+def _solve(rows: Floats, shape: Floats, damping: Floats) -> Floats:
     """The least-squares step for `_linearise`'s rows, with the pose damped and the shape drawn to the mean.
 
     For a system this small, waking BLAS and LAPACK costs more than the arithmetic.
@@ -145,8 +179,8 @@ def _solve(rows: Floats, shape: Floats) -> Floats:
             for i in range(len(rows)):
                 total += columns[a, i] * columns[np.uint32(b), i]
             system[a, b] = total
-        system[a, a] += _DAMPING[a] if a < 6 else _POINTS_PER_MEASUREMENT
-        system[a, size] -= 0 if a < 6 else _POINTS_PER_MEASUREMENT * shape[a - 5]
+        system[a, a] += damping[a] if a < _MOTIONS else _POINTS_PER_MEASUREMENT
+        system[a, size] -= 0 if a < _MOTIONS else _POINTS_PER_MEASUREMENT * shape[a - _MOTIONS + 1]
     # Elimination on the upper triangle. The system is positive definite, so it needs no pivoting.
     for a in range(size):
         for b in range(a + 1, size):

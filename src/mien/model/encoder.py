@@ -1,13 +1,14 @@
 """What an encoder is, and the default one: a network on the canonical range image."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mien.arrays import Floats
 from mien.face.face import Face
+from mien.geometry.heights import Grid
 from mien.runtime.network import Network
 from mien.scan import Photo, Scan
 
@@ -73,10 +74,11 @@ class Encoder(ABC):
 @dataclass(frozen=True)
 class RangeEncoder(Encoder):
     network: Network
+    grid: Grid
 
     def encode(self, specimen: Specimen) -> tuple[Floats, float]:
         assert isinstance(specimen, Face)
-        vectors, qualities = self(specimen.heights[None])
+        vectors, qualities = self(specimen.range_image(self.grid)[None])
         return vectors[0], float(qualities[0])
 
     def __call__(self, heights: Floats) -> Stack:
@@ -84,7 +86,7 @@ class RangeEncoder(Encoder):
         return range_stack(self.network(heights.astype(np.float32, copy=False)))
 
     def stored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
-        return {"recipe": "range-net"}, {"encoder.onnx": self.network.graph}
+        return {"recipe": "range-net", "grid": asdict(self.grid)}, {"encoder.onnx": self.network.graph}
 
     @property
     def length(self) -> int:

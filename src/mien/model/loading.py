@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mien.errors import ModelError
+from mien.geometry.heights import Grid
 from mien.model.encoder import Encoder, RangeEncoder
 from mien.model.fusion import FusedEncoder, Part
 from mien.model.scale import Calibration
@@ -13,7 +14,7 @@ from mien.runtime.network import Network
 def load_encoder(entries: Mapping[str, Any], members: Mapping[str, bytes], folder: str = "") -> Encoder:
     recipe = entries["recipe"]
     if recipe == "range-net":
-        return RangeEncoder(Network(members[f"{folder}encoder.onnx"]))
+        return RangeEncoder(Network(members[f"{folder}encoder.onnx"]), Grid(**entries["grid"]))
     if recipe == "fusion":
         first, second = (
             Part(

@@ -16,6 +16,7 @@ from mien.data import DEFAULT_MODEL
 from mien.errors import ModelError, NoFaceError, Refusal, ScanError
 from mien.face.face import Face
 from mien.face.finder import Finder
+from mien.face.locating import locate
 from mien.files import replacing
 from mien.model.encoder import Encoder, Specimen, Stack
 from mien.model.loading import load_encoder
@@ -57,7 +58,7 @@ class Model:
         """The aligned face in `scan`. Raises `NoFaceError`."""
         if not isinstance(scan, Scan):
             raise ScanError(f"expected a Scan, not {type(scan).__name__}; use mien.read_scan or mien.Scan")
-        face = self.finder.locate(scan)
+        face = locate(self.finder, scan)
         return replace(face, scan=scan) if self.encoder.needs_scan else face
 
     def specimen(self, given: Specimen, need_face: bool = True) -> Specimen:
@@ -143,7 +144,7 @@ class Model:
         """Equal for models that make the same templates. Calibration does not change it."""
         digest = hashlib.sha256()
         entries, members = self.encoder.stored()
-        for graph in (self.finder.voter.graph, self.finder.judge.graph, *members.values()):
+        for graph in (self.finder.voter.graph, self.finder.refiner.network.graph, *members.values()):
             digest.update(graph)
         if entries.keys() != {"recipe"}:
             digest.update(json.dumps(entries, sort_keys=True).encode())
@@ -161,7 +162,10 @@ class Model:
     def to_bytes(self) -> bytes:
         entries, members = self.encoder.stored()
         manifest = {**entries, "release": self.release, "calibration": self.calibration.model_dump()}
-        return archive.pack({**manifest, "history": self.history}, {**self.finder.members(), **members})
+        finder, its_members = self.finder.stored()
+        return archive.pack(
+            {**manifest, "finder": finder, "history": self.history}, {**its_members, **members}
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(Path(path), mode=0o644) as file:
@@ -172,7 +176,7 @@ class Model:
         manifest, members = archive.unpack(data)
         try:
             return cls(
-                Finder.from_members(members),
+                Finder.load(manifest["finder"], members),
                 load_encoder(manifest, members),
                 Calibration.model_validate(manifest["calibration"]),
                 dict(manifest["history"]),

@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,8 +10,8 @@ import numpy as np
 
 from mien.arrays import Floats
 from mien.errors import ModelError
+from mien.runtime.migrations import FORMAT, MIGRATIONS
 
-FORMAT = 1
 _MANIFEST = "manifest.json"
 _MAX_UNPACKED_BYTES = 1 << 30
 
@@ -28,6 +27,7 @@ def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
 
 
 def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The manifest and the other members, in today's format."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
@@ -35,10 +35,16 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, bytes]]:
             members = {name: archive.read(name) for name in archive.namelist()}
         manifest = json.loads(members.pop(_MANIFEST))
         version = manifest.pop("format")
-    except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, AttributeError) as error:
+        if version > FORMAT:
+            raise ModelError(
+                f"it has format {version}, and this mien reads up to format {FORMAT}; upgrade mien"
+            )
+        for migrate in MIGRATIONS[range(1, FORMAT + 1).index(version) :]:
+            migrate(manifest, members)
+    except ModelError:
+        raise
+    except Exception as error:  # Each compression method, and each way to be damaged, has its own error.
         raise ModelError(f"it is not a whole .mien file ({error})") from error
-    if version != FORMAT:
-        raise ModelError(f"it has format {version}, and this mien reads format {FORMAT}; upgrade mien")
     return manifest, members
 
 

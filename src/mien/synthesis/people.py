@@ -70,3 +70,9 @@ def _individuality(head: MorphableHead, rng: np.random.Generator) -> Floats:
     offsets[:, 2] += 1.1 * (rng.normal() - 0.5 * flatness) * head.near((0, 28, -20), (10, 16, 20))
     offsets[:, 1] += 0.9 * rng.normal() * head.near((0, -2, 0), (13, 13, 16))
     return offsets
+
+
+def size_of(person: Person, head: MorphableHead) -> float:
+    """The size of the person's nose, brow and upper cheeks, as a multiple of the mean face's."""
+    own, mean = (points[head.anchors].var(axis=0).sum() for points in (person.neutral, head.mean))
+    return float(np.sqrt(own / mean))

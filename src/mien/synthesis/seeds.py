@@ -9,7 +9,7 @@ class Purpose(IntEnum):
     SYNTH = 0
     SHAPE = 1
     VOTER = 2
-    JUDGE = 3
+    REFINER = 3
     GATE = 4
     ENCODER = 5
     CALIBRATION = 6

@@ -28,13 +28,14 @@ class Staged(NamedTuple):
 
 class Capture(NamedTuple):
     """A scan, and the scene's frame in its coordinates. A single view also has its depth `frame`, and
-    the sensor's `stand` in the scene."""
+    the sensor's `stand` in the scene. `cover` is what hides part of the skin, in the scan's coordinates."""
 
     scan: Scan
     pose: Pose
     frame: tuple[Floats, Intrinsics] | None = None
     stand: Pose = FRONT
     staged: Staged | None = None
+    cover: Mesh | None = None
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,17 @@ class Flaws:
     holes: float  # The share of the image lost in patches.
     spikes: float  # The share of pixels far off.
     warp_mm: float  # Slow bending, from imperfect calibration.
+    # Time of flight reads leaning surfaces further off, by this much when they are edge on.
+    lean_bias_mm: float = 0.0
+    # Light that bounces about in hollows deepens them (above 0), and scatter in the lens fills them.
+    multipath: float = 0.0
 
     def apply(self, depth: Floats, focal_px: float, rng: np.random.Generator) -> Floats:
         """Spoil a (rows, columns) image in which 0 is no reading."""
         depth = _blur(_blur(depth, self.blur_px).T.copy(), self.blur_px).T.copy()
+        if self.multipath:
+            wide_px = focal_px / 70
+            depth += self.multipath * (depth - _blur(_blur(depth, wide_px).T.copy(), wide_px).T)
         slope = _slope(depth, focal_px)
         # Some pixels on an edge float between the two surfaces; the rest of the steep ones are lost.
         steep = slope > np.tan(np.radians(self.steepest_deg))
@@ -63,6 +71,7 @@ class Flaws:
         error += 0.47 * rng.standard_normal(len(z), np.float32)
         z += self.noise_mm * error * (0.85 + 0.25 * lean)
         z += self.warp_mm * smooth_noise(rng, columns, rows, focal_px / 12)
+        z += self.lean_bias_mm * (1 - 1 / np.hypot(1, lean))
         spiked = rng.integers(0, max(len(z), 1), rng.binomial(len(z), self.spikes))
         z[spiked] += rng.normal(0, 25, len(spiked))
         z = np.round(z / self.step_mm) * self.step_mm
@@ -137,6 +146,48 @@ class DepthCamera:
         )
         return cls(distance_mm, flaws)
 
+    @classmethod
+    def stereo(cls, distance_mm: float, rng: np.random.Generator, frames: int = 1) -> Self:
+        """A stereo camera like the RealSense D435, whose noise grows with the square of the distance.
+
+        With several `frames` it gives their fusion. Noise averages out, except for a part that stays put,
+        and the head's sway samples the face more densely but blurs it a little.
+        """
+        focal_px, baseline_mm = rng.choice([425.0, 425.0, 640.0]), rng.uniform(48, 60)
+        mm_per_disparity = distance_mm**2 / (focal_px * baseline_mm)
+        fixed = rng.uniform(0.05, 0.4)
+        finer = 1.0 if frames == 1 else 1.4
+        flaws = Flaws(
+            noise_mm=rng.uniform(0.05, 0.13)
+            * mm_per_disparity
+            * np.hypot(fixed, np.sqrt((1 - fixed**2) / frames)),
+            grain_px=finer * float(np.exp(rng.uniform(0, np.log(5)))),
+            blur_px=finer * rng.uniform(0 if frames == 1 else 0.4, 1.5),
+            step_mm=max(1.0, mm_per_disparity / 32) if frames == 1 else 0.1,
+            steepest_deg=rng.uniform(68, 86),
+            holes=rng.choice([0, 0, 0.03]) if frames == 1 else 0,
+            spikes=rng.choice([0, 0.002]) if frames == 1 else 0,
+            warp_mm=rng.uniform(0.1, 0.8),
+        )
+        return cls(distance_mm, flaws, _camera(848, 480, finer * focal_px))
+
+    @classmethod
+    def time_of_flight(cls, rng: np.random.Generator) -> Self:
+        """A time-of-flight camera like the Kinect v2 or the Azure Kinect, at 0.5 to 1.1 m."""
+        flaws = Flaws(
+            noise_mm=rng.uniform(0.6, 2.0),
+            grain_px=rng.uniform(1, 2.5),
+            blur_px=rng.uniform(0.3, 1.1),
+            step_mm=1.0,
+            steepest_deg=rng.uniform(70, 88),
+            holes=0,
+            spikes=rng.choice([0, 0.002]),
+            warp_mm=rng.uniform(0.2, 0.9),
+            lean_bias_mm=rng.normal(1.5, 3),
+            multipath=rng.normal(0, 0.15),
+        )
+        return cls(rng.uniform(500, 1100), flaws, _camera(512, 424, rng.choice([365.0, 365.0, 505.0])))
+
     def capture(self, scene: Mesh, rng: np.random.Generator, window_mm: float) -> Capture:
         """Take a frame, cut down to a square `window_mm` wide about the origin if that is smaller."""
         full = self.intrinsics
@@ -177,6 +228,10 @@ def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator) -> Floats:
     along, across = rng.random((2, count, 1), np.float32)
     points: Floats = a[chosen] + np.sqrt(along) * (ab[chosen] * (1 - across) + ac[chosen] * across)
     return points
+
+
+def _camera(width: int, height: int, focal_px: float) -> Intrinsics:
+    return Intrinsics(width, height, focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
 
 
 def _look(scene: Mesh, stand: Pose, camera: Intrinsics) -> Floats:

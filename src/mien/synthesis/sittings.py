@@ -8,6 +8,7 @@ import numpy as np
 from mien.geometry.pose import Pose, random_axes, turned
 from mien.scan import Scan
 from mien.synthesis import dressing
+from mien.synthesis.covers import cover
 from mien.synthesis.expressions import draw_expression, pose_face
 from mien.synthesis.meshes import Mesh, join
 from mien.synthesis.morphable import MorphableHead
@@ -32,6 +33,12 @@ class Sitting:
     occluded: bool = False
     intensity: float | None = None  # Of the expression. None draws it.
     size: float = 1.0  # The sensor's error of scale, or a deliberate change of size.
+    cover: str | None = None  # One of `COVERS`.
+    stretch: tuple[float, float, float] = (
+        1.0,
+        1.0,
+        1.0,
+    )  # Across, up and in depth, as wrong intrinsics cause.
 
     @classmethod
     def draw(cls, sensor: Sensor, person: Person, rng: np.random.Generator) -> Self:
@@ -53,21 +60,30 @@ class Sitting:
         self, head: MorphableHead, person: Person, rng: np.random.Generator, window_mm: float
     ) -> Capture:
         """The scan, and the true canonical pose of the face in it."""
-        dressed = self._dressed(head, person, rng)
+        dressed, covers = self._dressed(head, person, rng)
         parts = [dressed.mesh]
         if window_mm > FACE_WINDOW_MM and rng.random() < 0.85:
             parts.append(dressing.body(rng))
         axes = turned(self.yaw_deg, self.pitch_deg, self.roll_deg).T
-        pose = Pose(axes, -self.size * _NECK @ axes)
-        scene = join(parts).placed(axes * self.size, pose.origin)
+        placing = axes * self.size * self.stretch
+        pose = Pose(axes, -_NECK @ placing)
+        scene = join(parts).placed(placing, pose.origin)
         if window_mm > BUST_WINDOW_MM and isinstance(self.sensor, DepthCamera):
             scene = join([scene, room(rng)])
         elif not isinstance(self.sensor, DepthCamera):
             window_mm = min(window_mm, BUST_WINDOW_MM)
         capture = self.sensor.capture(scene, rng, window_mm)
-        return capture._replace(pose=capture.pose.then(pose), staged=Staged(scene, dressed.hair_mm))
+        moved = capture.pose.then(Pose(placing, pose.origin))
+        return capture._replace(
+            pose=capture.pose.then(pose),
+            staged=Staged(scene, dressed.hair_mm),
+            cover=join(covers).placed(moved.axes, moved.origin) if covers else None,
+        )
 
-    def _dressed(self, head: MorphableHead, person: Person, rng: np.random.Generator) -> Staged:
+    def _dressed(
+        self, head: MorphableHead, person: Person, rng: np.random.Generator
+    ) -> tuple[Staged, list[Mesh]]:
+        """The head with all that it wears, and the parts of that which cover the skin."""
         points = pose_face(head, person, self.expression, self.eyes_closed, rng, self.intensity)
         relief = np.zeros(len(points), np.float32)
         extras = []
@@ -80,9 +96,11 @@ class Sitting:
             relief += dressing.fused_glasses_relief(head, rng)
         elif self.glasses:
             extras.append(dressing.glasses(rng, points[head.near((0, 33, -22), (5, 5, 9)).argmax()]))
-        if self.occluded:
-            extras.append(dressing.occluder(rng))
-        return Staged(join([Mesh(points + head.outward * relief[:, None], head.triangles), *extras]), hair_mm)
+        points = points + head.outward * relief[:, None]
+        covers = [dressing.occluder(rng)] if self.occluded else []
+        if self.cover:
+            covers.append(cover(self.cover, points[head.skin], rng))
+        return Staged(join([Mesh(points, head.triangles), *extras, *covers]), hair_mm), covers
 
 
 def tumble(capture: Capture, rng: np.random.Generator) -> Capture:

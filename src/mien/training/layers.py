@@ -11,6 +11,11 @@ def convolution(inputs: int, outputs: int, stride: int, size: int = 3) -> nn.Seq
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
+def halved(size: int, times: int) -> int:
+    """An image's width after a 4 by 4 `convolution` and then 3 by 3 ones, `times` in all, with stride 2."""
+    return -(-(size // 2) // (1 << (times - 1)))
+
+
 def dense(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True)

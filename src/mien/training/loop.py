@@ -16,6 +16,7 @@ from mien.files import replacing
 from mien.progress import say, track
 from mien.training import team
 from mien.training.config import Learning
+from mien.training.muon import Muon
 from mien.training.record import Record
 from mien.training.workshop import Workshop
 
@@ -29,13 +30,17 @@ _VALIDATING_SHARE = 0.1  # Under a time limit, validations are skipped that woul
 @dataclass(frozen=True)
 class Task(Generic[Batch]):
     """`draw` takes its batch from the generator that it is given, so that a resumed run repeats an
-    unbroken one. `validate` gives an error on people who are not trained on, and how noisy that is."""
+    unbroken one. `validate` gives an error on people who are not trained on, and how noisy that is.
+
+    A `convolutional` task trains its convolutions with Muon, and uses bfloat16 on a CPU that has it.
+    """
 
     name: str
     module: nn.Module
     draw: Callable[[np.random.Generator], Batch]
     loss: Callable[[Batch], Tensor]
     validate: Callable[[], tuple[float, float]] | None = None
+    convolutional: bool = False
 
 
 def fit(task: Task[Any], learning: Learning, seed: int, workshop: Workshop) -> Record:
@@ -88,12 +93,21 @@ class _Trainer:
         self.task, self.rate, self.file = task, learning.learning_rate, workshop.folder / f"{task.name}.pt"
         device = team.device()
         self.learned = [p for p in task.module.to(device).parameters() if p.requires_grad]
+        self.precision = mixed_precision(task.convolutional)
+        kernels = [p for p in self.learned if p.ndim == 4 and task.convolutional]
+        matrices = [p for p in self.learned if p.ndim > 1 and not (p.ndim == 4 and kernels)]
         groups = [
-            {"params": [p for p in self.learned if p.ndim > 1], "weight_decay": learning.weight_decay},
+            {"params": matrices, "weight_decay": learning.weight_decay},
             {"params": [p for p in self.learned if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
-        self.precision = mixed_precision()
+        self.optimisers: dict[str, torch.optim.Optimizer] = {
+            "optimiser": torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        }
+        if kernels:
+            halved = self.precision is torch.bfloat16
+            self.optimisers["muon"] = Muon(
+                kernels, learning.weight_decay, torch.bfloat16 if halved else torch.float32
+            )
         self.scaler = torch.GradScaler(device.type, enabled=self.precision is torch.float16)
         self.record, self.best = Record(), dict[str, Tensor]()
         if checkpoint := team.shared(self.file.read_bytes() if self.file.exists() else b""):
@@ -110,17 +124,19 @@ class _Trainer:
         batch = self.task.draw(rng)
         drawn = time.perf_counter()
         torch.manual_seed(rng.integers(1 << 62))
-        for group in self.optimiser.param_groups:
+        for group in (group for optimiser in self.optimisers.values() for group in optimiser.param_groups):
             group["lr"] = self.rate * min(progress / _WARM_UP, (1 - progress) / 0.7, 1)
         self.task.module.train()
         with torch.autocast(team.device().type, self.precision, enabled=self.precision is not None):
             # As a function, because DistributedDataParallel would take a batch apart.
             loss = self.forward(lambda: batch)
-        self.optimiser.zero_grad()
+        self.task.module.zero_grad()
         self.scaler.scale(loss).backward()
-        self.scaler.unscale_(self.optimiser)
+        for optimiser in self.optimisers.values():
+            self.scaler.unscale_(optimiser)
         nn.utils.clip_grad_norm_(self.learned, 5.0)
-        self.scaler.step(self.optimiser)
+        for optimiser in self.optimisers.values():
+            self.scaler.step(optimiser)
         self.scaler.update()
         self.record.stepped(progress, loss.item(), drawn - started, time.perf_counter() - drawn)
 
@@ -147,11 +163,12 @@ class _Trainer:
         self.task.module.eval().load_state_dict(best)
 
     def _parts(self) -> dict[str, Any]:
-        return {"module": self.task.module, "optimiser": self.optimiser, "scaler": self.scaler}
+        return {"module": self.task.module, **self.optimisers, "scaler": self.scaler}
 
 
-def mixed_precision() -> torch.dtype | None:
-    """What CUDA computes in. A CPU keeps to single precision."""
+def mixed_precision(convolutional: bool = False) -> torch.dtype | None:
+    """What networks compute in, or None for single precision. On a CPU, only convolutions gain by less."""
     if not torch.cuda.is_available():
-        return None
+        native = torch.cpu._is_avx512_bf16_supported()  # The public call for this is newer than torch 2.9.
+        return torch.bfloat16 if convolutional and native else None
     return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16

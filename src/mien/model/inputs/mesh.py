@@ -11,14 +11,14 @@ from pydantic import Field, model_validator
 from mien.arrays import Floats, Ints
 from mien.errors import NoFaceError, Refusal, missing_extra
 from mien.face.face import Face
-from mien.face.frame import RANGE_GRID
 from mien.geometry.graphs import coarsened, neighbour_table
+from mien.geometry.heights import Grid
 from mien.geometry.raster import grid_triangles
 from mien.geometry.subsampling import SAMPLERS
 from mien.model.encoder import Specimen
 from mien.model.inputs.base import Input, Tensors, raw_points, scan_of
 from mien.model.inputs.points import at_most, standardised
-from mien.model.inputs.relief import OVAL, OVAL_MM, relief_mm
+from mien.model.inputs.relief import OVAL_MM, oval, relief_mm
 
 Mesh = tuple[Floats, Ints | None]
 _POOL = 4096  # The vertices that resampling draws from.
@@ -50,7 +50,7 @@ class MeshInput(Input):
         if self.source == "aligned":
             assert isinstance(specimen, Face)
             on_lattice = self.reduction in ("auto", "lattice")
-            pixels, places, triangles = _lattice(self.vertices if on_lattice else None)
+            pixels, places, triangles = _lattice(specimen.grid, self.vertices if on_lattice else None)
             mesh: Mesh = np.column_stack([places, relief_mm(specimen).take(pixels)]), triangles
             if on_lattice:
                 return mesh
@@ -73,15 +73,13 @@ class MeshInput(Input):
 
 
 @cache
-def _lattice(vertices: int | None) -> tuple[Ints, Floats, Ints]:
+def _lattice(grid: Grid, vertices: int | None) -> tuple[Ints, Floats, Ints]:
     """About that many pixels of the range image's oval, or all: their indices, places and triangles."""
-    step = (
-        1.0 if vertices is None else math.sqrt(math.pi * math.prod(OVAL_MM) / vertices) / RANGE_GRID.pitch_mm
-    )
-    lines = np.arange(RANGE_GRID.size % step / 2 + step / 2, RANGE_GRID.size, step).astype(int)
-    pixels = lines[:, None] * RANGE_GRID.size + lines
-    x, y = (values.take(pixels) for values in RANGE_GRID.centres())
-    inside = OVAL.take(pixels)
+    step = 1.0 if vertices is None else math.sqrt(math.pi * math.prod(OVAL_MM) / vertices) / grid.pitch_mm
+    lines = np.arange(grid.size % step / 2 + step / 2, grid.size, step).astype(int)
+    pixels = lines[:, None] * grid.size + lines
+    x, y = (values.take(pixels) for values in grid.centres())
+    inside = oval(grid).take(pixels)
     return pixels[inside], np.column_stack([x[inside], y[inside]]), grid_triangles(inside)
 
 

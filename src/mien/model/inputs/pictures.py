@@ -120,7 +120,7 @@ def _photo_of(scan: Scan) -> Photo:
 
 def _on_face(face: Face) -> tuple[Floats, Ints]:
     """The scan's points that lie on the face, in its frame, and their indices."""
-    points = face.pose.to_local(scan_of(face).points * face.mm_per_unit)
+    points = face.canonical(scan_of(face).points)
     inside = (abs(_PORTRAIT.places(points) - 0.5) < 0.5).all(axis=1)
     own = np.flatnonzero(inside & (points[:, 2] > FACE_BOX[0, 2]) & (points[:, 2] < FACE_BOX[1, 2]))
     return points[own], own

@@ -7,12 +7,11 @@ from pydantic import Field, PositiveFloat
 
 from mien.arrays import Floats
 from mien.face.face import Face
-from mien.face.frame import RANGE_GRID
 from mien.geometry.spikes import without_spikes
 from mien.geometry.subsampling import SAMPLERS, random_sample
 from mien.model.encoder import Specimen
 from mien.model.inputs.base import Input, Tensors, raw_points, scan_of
-from mien.model.inputs.relief import OVAL, relief_mm
+from mien.model.inputs.relief import oval, relief_mm
 
 _ALIGNED_UNITS_MM = np.array([70.0, 70.0, 2.0], np.float32)
 _MOST_POINTS = 75_000  # Three times the published subsets. Training keeps this many of each scan.
@@ -37,7 +36,7 @@ class CloudInput(Despiked):
         """(N, 3) in millimetres."""
         if self.source == "aligned":
             assert isinstance(specimen, Face)
-            return RANGE_GRID.points(np.where(OVAL, relief_mm(specimen), np.nan))
+            return specimen.grid.points(np.where(oval(specimen.grid), relief_mm(specimen), np.nan))
         return at_most(self.despiked(specimen), _MOST_POINTS)
 
     def tensors(self, extracted: Floats, sampling: str = "stratified", seed: Any = 0) -> Tensors:

@@ -1,4 +1,4 @@
-"""Generated scenes for the face finder, and the examples that its two networks learn from."""
+"""Generated scenes for the face finder, and the examples that the voter and the refiner learn from."""
 
 import math
 from collections.abc import Iterator
@@ -12,14 +12,16 @@ from mien.arrays import Arrays, Floats
 from mien.errors import ScanError
 from mien.face.finder import Finder
 from mien.face.frame import align, surroundings
-from mien.face.judge import OUTPUT_UNITS, view
+from mien.face.refiner import OUTPUT_UNITS, PoseRefiner, view
 from mien.face.surface import Surface
 from mien.face.votes import FACE_CENTRE, VOTE_UNIT_MM, guesses, patches_of
+from mien.geometry.heights import Grid
 from mien.geometry.pose import IDENTITY, Pose, rotation, turned
 from mien.geometry.registration import DeformableSurface
 from mien.runtime.network import Network
 from mien.scan import Scan
-from mien.synthesis.people import Population
+from mien.synthesis.covers import draw_cover
+from mien.synthesis.people import Population, size_of
 from mien.synthesis.scenery import non_face
 from mien.synthesis.seeds import Purpose, stream
 from mien.synthesis.sensors import DepthCamera, Modeller, Scanner, Sensor
@@ -59,7 +61,11 @@ def _sensor(rng: np.random.Generator) -> Sensor:
     kind = rng.random()
     if kind < 0.12:
         return Modeller.draw(rng)
-    if kind < 0.55:
+    if kind < 0.24:
+        return DepthCamera.stereo(rng.uniform(550, 1200), rng)
+    if kind < 0.32:
+        return replace(DepthCamera.time_of_flight(rng), distance_mm=rng.uniform(700, 1300))
+    if kind < 0.6:
         camera = DepthCamera.draw(rng)
         flaws = replace(camera.flaws, noise_mm=camera.flaws.noise_mm * rng.uniform(0.4, 1.5))
         return replace(camera, distance_mm=rng.uniform(700, 1600), flaws=flaws)
@@ -73,7 +79,9 @@ def _with_face(population: Population, rng: np.random.Generator) -> Scene:
     head, person = population.head, population.draw(rng)
     sitting = replace(
         Sitting.draw(_sensor(rng), person, rng),
-        occluded=rng.random() < 0.15,
+        occluded=rng.random() < 0.12,
+        cover=draw_cover(rng) if rng.random() < 0.12 else None,
+        stretch=(1.0, 1.0, math.exp(rng.normal(0, rng.choice([0.03, 0.03, 0.16])))),
         size=math.exp(rng.uniform(-0.3, 0.3) if rng.random() < 0.25 else rng.normal(0, 0.03)),
     )
     if isinstance(sitting.sensor, DepthCamera):
@@ -88,8 +96,7 @@ def _with_face(population: Population, rng: np.random.Generator) -> Scene:
     elif kind < 0.3:  # Partly out of view.
         angle = rng.uniform(0, 2 * np.pi)
         scan = _part(scan, (local[:, :2] - (0, 10)) @ (np.cos(angle), np.sin(angle)) < rng.uniform(5, 50))
-    size = np.sqrt(person.neutral[head.anchors].var(axis=0).sum() / head.mean[head.anchors].var(axis=0).sum())
-    return Scene(Surface(scan, 1.0), truth, float(size * sitting.size))
+    return Scene(Surface(scan, 1.0), truth, size_of(person, head) * sitting.size)
 
 
 def _faceless(population: Population, rng: np.random.Generator) -> Scene:
@@ -153,22 +160,23 @@ class VoterExamples:
 
 
 @dataclass(frozen=True)
-class JudgeExamples:
-    """Makes `views`, and `targets` (V, 9) in the judge's output layout, NaN where there is nothing to teach.
+class RefinerExamples:
+    """Makes `views`, and `targets` (V, 9) in the refiner's output layout, NaN where there is nothing to teach.
 
-    Given a `judge` that is already trained, it mines the non-faces that this judge is led to.
+    Given a `trained` network, it mines the non-faces that this network is led to.
     """
 
     population: Population
     seed: int
     shape: DeformableSurface
     voter: Network
-    judge: Network | None = None
+    grid: Grid
+    trained: Network | None = None
 
     def __call__(self, chunk: int) -> Arrays:
-        rng = stream(Purpose.JUDGE if self.judge is None else Purpose.GATE, self.seed, chunk)
+        rng = stream(Purpose.GATE if self.trained else Purpose.REFINER, self.seed, chunk)
         examples = []
-        for scene in scenes(self.population, rng, faceless_share=0.3 if self.judge is None else 0.45):
+        for scene in scenes(self.population, rng, faceless_share=0.45 if self.trained else 0.3):
             for guess in islice(guesses(self.voter, scene.surface), 3):
                 examples += self._along(scene, guess.pose)
             if scene.truth is not None:
@@ -178,10 +186,16 @@ class JudgeExamples:
 
     def _along(self, scene: Scene, guess: Pose) -> list[tuple[Floats, Floats]]:
         """The views that the finder takes of a guess: the first, and the last before the gate."""
-        sighting = self.judge and Finder(self.voter, self.judge, self.shape).follow(scene.surface, guess)
-        points = sighting.points if sighting else surroundings(scene.surface, guess)
-        last = sighting.local if sighting else align(self.shape, points, IDENTITY)[0]
-        return [(view(points, pose), _target(scene, guess.then(pose))) for pose in (IDENTITY, last)]
+        finder = self.trained and Finder(self.voter, PoseRefiner(self.trained, self.grid), self.shape)
+        if sighting := finder and finder.follow(scene.surface, guess):
+            points, last, size = sighting.points, sighting.local, sighting.registration.size
+        else:
+            points = surroundings(scene.surface, guess)
+            last, size, _ = align(self.shape, points, IDENTITY)
+        return [
+            (view(self.grid, points, pose, divisor), _target(scene, guess.then(pose), divisor))
+            for pose, divisor in ((IDENTITY, 1.0), (last, size))
+        ]
 
     def _around(self, scene: Scene, truth: Pose, rng: np.random.Generator) -> list[tuple[Floats, Floats]]:
         points = surroundings(scene.surface, truth)
@@ -192,15 +206,18 @@ class JudgeExamples:
         poses.append(
             Pose(turned(rng.normal(0, 10), rng.normal(0, 10), rng.uniform(70, 290)), rng.normal(0, 12, 3))
         )
-        return [(view(points, pose), _target(scene, truth.then(pose))) for pose in poses]
+        return [(view(self.grid, points, pose), _target(scene, truth.then(pose))) for pose in poses]
 
 
-def _target(scene: Scene, pose: Pose) -> Floats:
+def _target(scene: Scene, pose: Pose, divisor: float = 1.0) -> Floats:
     if scene.truth is None or scene.missed_by(pose):
         return np.array([*[np.nan] * 7, 0, 0])
     step = pose.inverse().then(scene.truth)
     angle_deg, shift_mm = step.turn_deg(), np.linalg.norm(step.origin)
     skew = (step.axes - step.axes.T)[[2, 0, 1], [1, 2, 0]] / 2
-    motion = np.array([*skew / np.sinc(angle_deg / 180), *step.origin, math.log(scene.size)]) / OUTPUT_UNITS
+    motion = (
+        np.array([*skew / np.sinc(angle_deg / 180), *step.origin / divisor, math.log(scene.size / divisor)])
+        / OUTPUT_UNITS
+    )
     aligned = 1 if angle_deg < 10 and shift_mm < 8 else 0 if angle_deg > 20 or shift_mm > 16 else np.nan
     return np.array([*motion, 1, aligned])

@@ -1,4 +1,4 @@
-"""Training the face finder: its shape, then its voter, then its judge on the voter's mistakes and its own."""
+"""Training the face finder: its shape, its voter, and its refiner on the voter's mistakes and its own."""
 
 import numpy as np
 import torch
@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from mien.arrays import Arrays
 from mien.face.finder import Finder
-from mien.face.judge import VIEW_GRID
+from mien.face.refiner import PoseRefiner
 from mien.geometry.patches import PATCH_SIZE
 from mien.runtime.network import Network
 from mien.synthesis.people import Population
@@ -15,38 +15,38 @@ from mien.synthesis.seeds import Purpose, stream
 from mien.training.config import Learning
 from mien.training.export import export
 from mien.training.finder.config import FinderConfig
-from mien.training.finder.examples import SCENES_PER_CHUNK, JudgeExamples, VoterExamples
-from mien.training.finder.networks import Judge, Voter
+from mien.training.finder.examples import SCENES_PER_CHUNK, RefinerExamples, VoterExamples
+from mien.training.finder.networks import RefinerNet, VoterNet
 from mien.training.finder.shape import learn_shape
 from mien.training.loop import Task, fit
 from mien.training.team import device
 from mien.training.workshop import Workshop, joined
 
-# What a left-to-right flip of a view does to each of the judge's targets.
+# What a left-to-right flip of a view does to each of the refiner's targets.
 _MIRRORED = np.array([1, -1, -1, -1, 1, 1, 1, 1, 1], np.float16)
 
 
 def train_finder(population: Population, config: FinderConfig, seed: int, workshop: Workshop) -> Finder:
+    """A finder with no inspector yet, because that learns from the faces that the rest finds."""
     torch.manual_seed(seed)
-    shape = learn_shape(population, config.shape_people, stream(Purpose.SHAPE, seed))
+    shape = learn_shape(population, config.grid, config.shape_people, stream(Purpose.SHAPE, seed))
     chunks = -(-config.voter_scenes // SCENES_PER_CHUNK)
     patches = joined(workshop.share(0.2).examples("voter", VoterExamples(population, seed), chunks))
     voter = _train_voter(patches, config.voter_steps, seed, workshop.share(0.25))
     del patches
 
-    module, judge, rounds = Judge(), None, list[Arrays]()
-    chunks = -(-config.judge_scenes // SCENES_PER_CHUNK)
-    for name, steps, share in (("judge", config.judge_steps // 3, 0.4), ("gate", config.judge_steps, 1.0)):
-        time = workshop.share(share)
-        rounds += time.share(0.5).examples(name, JudgeExamples(population, seed, shape, voter, judge), chunks)
-        views = joined(map(dict, rounds))
-        judge = _train_judge(name, module, views, steps, seed, time)
-    assert judge is not None
-    return Finder(voter, judge, shape)
+    grid, chunks = config.refiner_grid, -(-config.judge_scenes // SCENES_PER_CHUNK)
+    module, network, rounds = RefinerNet(grid.size), None, list[Arrays]()
+    for name, steps, share in (("refiner", config.judge_steps // 3, 0.4), ("gate", config.judge_steps, 1.0)):
+        time, make = workshop.share(share), RefinerExamples(population, seed, shape, voter, grid, network)
+        rounds += time.share(0.5).examples(name, make, chunks)
+        network = _train_refiner(name, module, joined(map(dict, rounds)), steps, seed, time)
+    assert network is not None
+    return Finder(voter, PoseRefiner(network, grid), shape)
 
 
 def _train_voter(examples: Arrays, steps: int, seed: int, workshop: Workshop) -> Network:
-    module = Voter()
+    module = VoterNet()
 
     def draw(rng: np.random.Generator) -> list[Tensor]:
         chosen = rng.integers(len(examples["patches"]), size=512)
@@ -54,7 +54,7 @@ def _train_voter(examples: Arrays, steps: int, seed: int, workshop: Workshop) ->
 
     def loss(batch: list[Tensor]) -> Tensor:
         patches, targets = batch
-        output, on_face = module(patches), targets[:, 0].isfinite()
+        output, on_face = module(patches).float(), targets[:, 0].isfinite()
         errors = (output[:, 1:] - targets.nan_to_num()).view(-1, 3, 3).norm(dim=2)
         # Confidence is trained to say that this very vote is right, not only that the patch is on a face.
         right = on_face * torch.exp(-errors.detach().square().sum(dim=1) / 0.8)
@@ -71,8 +71,8 @@ def _train_voter(examples: Arrays, steps: int, seed: int, workshop: Workshop) ->
     return export(module, torch.zeros(2, 2, PATCH_SIZE, PATCH_SIZE))
 
 
-def _train_judge(
-    name: str, module: Judge, examples: Arrays, steps: int, seed: int, workshop: Workshop
+def _train_refiner(
+    name: str, module: RefinerNet, examples: Arrays, steps: int, seed: int, workshop: Workshop
 ) -> Network:
     def draw(rng: np.random.Generator) -> list[Tensor]:
         chosen = rng.integers(len(examples["views"]), size=256)
@@ -81,7 +81,7 @@ def _train_judge(
         return [torch.from_numpy(array).to(device()).float() for array in (views, wanted)]
 
     def loss(batch: list[Tensor]) -> Tensor:
-        output, known, targets = module(batch[0]), batch[1].isfinite(), batch[1].nan_to_num()
+        output, known, targets = module(batch[0]).float(), batch[1].isfinite(), batch[1].nan_to_num()
         motion = functional.smooth_l1_loss(output[:, :7], targets[:, :7], reduction="none", beta=0.2)
         verdicts = functional.binary_cross_entropy_with_logits(
             output[:, 7:], targets[:, 7:], reduction="none"
@@ -89,9 +89,9 @@ def _train_judge(
         return (torch.cat([0.5 * motion, 2 * verdicts], dim=1) * known).sum(dim=1).mean()
 
     fit(
-        Task(name, module, draw, loss),
+        Task(name, module, draw, loss, convolutional=True),
         Learning(steps=steps, learning_rate=3e-3, weight_decay=0.1),
         seed,
         workshop,
     )
-    return export(module, torch.zeros(2, VIEW_GRID.size, VIEW_GRID.size))
+    return export(module, torch.zeros(2, *examples["views"].shape[1:]))

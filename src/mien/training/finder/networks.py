@@ -1,23 +1,27 @@
-"""The face finder's two networks."""
+"""The face finder's three networks."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from mien.arrays import Floats
+from mien.face.inspector import OUTPUT_UNITS
 from mien.geometry.patches import PATCH_SIZE
-from mien.training.layers import Residual, channels, convolution, dense
+from mien.training.layers import Residual, channels, convolution, dense, halved
 
 
-class Voter(nn.Sequential):
-    """A patch to its vote: see `mien.face.votes`."""
+class VoterNet(nn.Sequential):
+    """Maps a patch to its Hough vote: see `mien.face.votes`."""
 
     def __init__(self) -> None:
         layers = [dense(2 * PATCH_SIZE**2, 256), dense(256, 192), dense(192, 128)]
         super().__init__(nn.Flatten(), *layers, nn.Linear(128, 10))
 
 
-class Judge(nn.Module):
-    """A coarse view to an opinion: see `mien.face.judge`."""
+class RefinerNet(nn.Module):
+    """Maps a coarse view, `size` pixels wide, to an estimate: see `mien.face.refiner`."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
             convolution(4, 16, 2, size=4),
@@ -25,10 +29,39 @@ class Judge(nn.Module):
             Residual(48),
             convolution(48, 64, 2),
             nn.Flatten(),
-            dense(64 * 4 * 4, 160),
+            dense(64 * halved(size, 3) ** 2, 160),
             nn.Linear(160, 9),
         )
 
     def forward(self, heights: Tensor) -> Tensor:
         result: Tensor = self.layers(channels(heights + 35, 25.0, 5.0))
         return result
+
+
+class InspectorNet(nn.Module):
+    """A small U-Net from a range image to its distortion, followed by each cell's log odds of being
+    covered: see `mien.face.inspector`."""
+
+    mean_face: Tensor
+
+    def __init__(self, mean_face: Floats) -> None:
+        super().__init__()
+        self.register_buffer("mean_face", torch.tensor(mean_face))
+        self.fine = nn.Sequential(convolution(4, 16, 2, size=4), convolution(16, 32, 2))
+        self.middle = nn.Sequential(convolution(32, 48, 2), Residual(48))
+        self.coarse = nn.Sequential(convolution(48, 48, 2), Residual(48))
+        self.distortion = nn.Sequential(
+            nn.Flatten(), dense(48 * halved(len(mean_face), 4) ** 2, 64), nn.Linear(64, len(OUTPUT_UNITS))
+        )
+        self.merge = convolution(48, 32, 1)
+        self.cover = nn.Sequential(
+            convolution(32, 16, 1), nn.Conv2d(16, 4, 1), nn.PixelShuffle(2), nn.Flatten()
+        )
+
+    def forward(self, heights: Tensor) -> Tensor:
+        fine = self.fine(channels(heights - self.mean_face, 6.0, 1.5))
+        middle = self.middle(fine)
+        coarse = self.coarse(middle)
+        merged = self.merge(middle + functional.interpolate(coarse, middle.shape[2:]))
+        cover = self.cover(fine + functional.interpolate(merged, fine.shape[2:]))
+        return torch.cat([self.distortion(coarse), cover], dim=1)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from mien.face.frame import RANGE_GRID, align, face_points, surroundings
+from mien.face.frame import align, face_points, surroundings
 from mien.face.surface import Surface
+from mien.geometry.heights import Grid
 from mien.geometry.pose import IDENTITY, Pose
 from mien.geometry.registration import DeformableSurface
 from mien.scan import Scan
 from mien.synthesis.expressions import draw_expression, pose_face
-from mien.synthesis.people import Population
+from mien.synthesis.people import Population, size_of
 
 _IDENTITY_MODES, _EXPRESSION_MODES = 19, 12  # With the mean, a whole number of SIMD lanes.
 _LARGEST_CHANGE_MM = 8.0  # An open mouth is a hole, which no linear mode describes.
@@ -16,29 +17,39 @@ _NOISE_MM = 0.6  # Even where faces hardly vary, a sensor's reading is about thi
 _FAR_MM = -95.0
 
 
-def learn_shape(population: Population, people: int, rng: np.random.Generator) -> DeformableSurface:
+def learn_shape(
+    population: Population, grid: Grid, people: int, rng: np.random.Generator
+) -> DeformableSurface:
     """Principal components of neutral faces, and how far faces with expressions stray from them.
 
-    The faces are first aligned rigidly to their mean, so that no component mimics a change of pose.
+    The faces are first brought to the mean size and aligned rigidly to their mean, so that no component
+    mimics a change of pose or size.
     """
     head = population.head
     pairs = []
     for _ in range(people):
         person = population.draw(rng)
         expressive = pose_face(head, person, draw_expression(rng), rng.random() < 0.3, rng)
-        pairs.append([Surface(Scan(points, head.triangles), 1.0) for points in (person.neutral, expressive)])
-    rough = _components(pairs, [IDENTITY] * people)
-    rigid = DeformableSurface(RANGE_GRID, rough.layers[..., :1].copy(), rough.spread_mm)
-    return _components(pairs, [align(rigid, surroundings(pair[0], IDENTITY), IDENTITY)[0] for pair in pairs])
+        scale = 1 / size_of(person, head)
+        pairs.append(
+            [Surface(Scan(points, head.triangles), scale) for points in (person.neutral, expressive)]
+        )
+    rough = _components(grid, pairs, [IDENTITY] * people)
+    rigid = DeformableSurface(grid, rough.layers[..., :1].copy(), rough.spread_mm, resizable=False)
+    return _components(
+        grid, pairs, [align(rigid, surroundings(pair[0], IDENTITY), IDENTITY).pose for pair in pairs]
+    )
 
 
-def _components(pairs: list[list[Surface]], poses: list[Pose]) -> DeformableSurface:
+def _components(grid: Grid, pairs: list[list[Surface]], poses: list[Pose]) -> DeformableSurface:
     people = len(pairs)
     images = [
-        RANGE_GRID.render(face_points(s, pose)) for pair, pose in zip(pairs, poses, strict=True) for s in pair
+        grid.render(face_points(s, pose, 1.0, grid.pitch_mm))
+        for pair, pose in zip(pairs, poses, strict=True)
+        for s in pair
     ]
     heights = np.stack(images).reshape(people, 2, -1)
-    x, y = RANGE_GRID.centres()
+    x, y = grid.centres()
     # An oval that leaves out the temples, the hairline and the jaw.
     inside = (np.hypot(x / 62, (y - 14) / 70) < 1).ravel()
     mean = np.nan_to_num(heights[:, 0], nan=_FAR_MM).mean(axis=0)
@@ -54,5 +65,5 @@ def _components(pairs: list[list[Surface]], poses: list[Pose]) -> DeformableSurf
     spread_mm = np.where(inside, np.hypot(misfit, _NOISE_MM), np.inf)
     layers = np.column_stack([mean, *modes]).reshape(*x.shape, -1)
     return DeformableSurface(
-        RANGE_GRID, layers.astype("f4", order="C"), spread_mm.reshape(x.shape).astype("f4")
+        grid, layers.astype("f4", order="C"), spread_mm.reshape(x.shape).astype("f4"), resizable=True
     )

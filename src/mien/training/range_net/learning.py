@@ -5,11 +5,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mien.arrays import Arrays, Floats, Ints
+from mien.arrays import Arrays, Floats, Ints, Mask
+from mien.face.inspector import CELL_PX, LIMITS
+from mien.geometry.heights import Grid
 from mien.geometry.registration import DeformableSurface
 from mien.model.encoder import RangeEncoder, cosines, range_stack
 from mien.runtime.network import Network
 from mien.training.corpus import validation_error, validation_rows
+from mien.training.distortions import distort
 from mien.training.export import export, load_weights
 from mien.training.loop import Task, fit
 from mien.training.range_net.config import EncoderConfig
@@ -20,8 +23,7 @@ from mien.training.workshop import Workshop
 _SCANS_PER_PERSON = 2
 _MOST_PASSES = 400  # Over the people. A small dataset has nothing more to teach after that.
 _CODE_LENGTH = 256
-_RIVALS = 4096  # Other people that each scan is told apart from at each step.
-_SHARPNESS, _MARGIN = 32.0, 0.3
+_SAMPLED_CLASSES = 4096  # As in Partial FC, each step tells a scan apart from only this many people.
 _DECODING_WEIGHT = 10.0
 
 
@@ -55,35 +57,36 @@ def train_encoder(
     images = faces["images"]
     present, firsts, counts = np.unique(faces["people"], return_index=True, return_counts=True)
     codes = _codes(faces["references"][present], shape).to(device())
-    learner = _Learner(RangeNet(shape.layers[..., 0], config.dimensions), codes.shape[2], config.dimensions)
+    learner = _Learner(
+        RangeNet(shape.mean, config.dimensions, config.blocks), codes.shape[2], config.dimensions
+    )
     if start is not None:
         load_weights(learner.encoder, start)
         _adopt_directions(learner, codes[0].cpu(), faces["references"][present])
 
     def draw(rng: np.random.Generator) -> tuple[Floats, Ints, int]:
-        people = rng.choice(len(present), min(len(present), _RIVALS), replace=False)
-        sitters = people[: config.people_per_batch]
-        shifts = rng.integers(1, np.maximum(counts[sitters], 2)) * np.arange(_SCANS_PER_PERSON)[:, None]
-        chosen = firsts[sitters] + (rng.integers(counts[sitters]) + shifts) % counts[sitters]
-        mirrored = int(rng.integers(2))
-        views = images.take(chosen.ravel().astype(int), axis=0)[:, :, :: -1 if mirrored else 1]
-        return _spoiled(views, rng), people, mirrored
+        people = rng.choice(len(present), min(len(present), _SAMPLED_CLASSES), replace=False)
+        present_now = people[: config.people_per_batch]
+        shifts = rng.integers(1, np.maximum(counts[present_now], 2)) * np.arange(_SCANS_PER_PERSON)[:, None]
+        chosen = firsts[present_now] + (rng.integers(counts[present_now]) + shifts) % counts[present_now]
+        rows, mirrored = chosen.ravel().astype(int), int(rng.integers(2))
+        views = _spoiled(images[rows], faces["covers"][rows] if "covers" in faces else None, shape.grid, rng)
+        return np.ascontiguousarray(views[:, :, :: -1 if mirrored else 1]), people, mirrored
 
     def loss(batch: tuple[Floats, Ints, int]) -> Tensor:
         if start is not None:  # A few people's statistics would undo what the layers have learned.
             learner.encoder.eval()
         views, people, mirrored = batch
-        output, sitters = (
-            learner.encoder(torch.from_numpy(views).to(device())),
+        output, present_now = (
+            learner.encoder(torch.from_numpy(views).to(device())).float(),
             people[: config.people_per_batch],
         )
         directions = functional.normalize(learner.directions(codes[mirrored, people]))
-        wanted = codes[mirrored, sitters].repeat(_SCANS_PER_PERSON, 1)
+        wanted = codes[mirrored, present_now].repeat(_SCANS_PER_PERSON, 1)
         decoding = functional.mse_loss(learner.decoder(output[:, :-1]), wanted)
-        return (
-            _loss(functional.normalize(output[:, :-1]), output[:, -1], directions)
-            + _DECODING_WEIGHT * decoding
-        )
+        with torch.autocast(device().type, enabled=False):
+            telling = _identity_loss(functional.normalize(output[:, :-1]), output[:, -1], directions.float())
+        return telling + _DECODING_WEIGHT * decoding
 
     rows = validation_rows(others["people"])
 
@@ -95,29 +98,33 @@ def train_encoder(
 
     rate = config.learning_rate * (1 if start is None else 0.02)
     steps = min(config.steps, _MOST_PASSES * len(present) // min(len(present), config.people_per_batch))
-    task = Task("encoder", learner, draw, loss, validate if len(rows) else None)
+    task = Task("encoder", learner, draw, loss, validate if len(rows) else None, convolutional=True)
     fit(task, config.model_copy(update={"steps": steps, "learning_rate": rate}), seed, workshop)
-    return RangeEncoder(export(learner.encoder, torch.zeros(2, *images.shape[1:])))
+    return RangeEncoder(export(learner.encoder, torch.zeros(2, *images.shape[1:])), shape.grid)
 
 
-def _loss(vectors: Tensor, quality_odds: Tensor, directions: Tensor) -> Tensor:
+def cosface_loss(cosines: Tensor, classes: Tensor, scale: float = 32.0, margin: float = 0.3) -> Tensor:
+    """The CosFace loss of (B, C) `cosines` to each class, where the (B,) `classes` are the right ones."""
+    margins = torch.zeros_like(cosines).scatter_(1, classes[:, None], margin)
+    return functional.cross_entropy(scale * (cosines - margins), classes)
+
+
+def _identity_loss(vectors: Tensor, quality_odds: Tensor, directions: Tensor) -> Tensor:
     """`vectors` are two scans each of the first people among `directions`, one half after the other."""
     rows, half = torch.arange(len(vectors), device=vectors.device), len(vectors) // 2
     to_people, to_scans = vectors @ directions.T, (vectors @ vectors.T).fill_diagonal_(-2)
     own = to_people[rows, rows % half]
-    loss = functional.binary_cross_entropy_with_logits(quality_odds, own.detach().clamp(0, 1))
-    for alike, right in ((to_people, rows % half), (to_scans, (rows + half) % len(rows))):
-        margins = torch.zeros_like(alike).scatter_(1, right[:, None], _MARGIN)
-        loss = loss + 0.5 * functional.cross_entropy(_SHARPNESS * (alike - margins), right)
-    return loss
+    quality = functional.binary_cross_entropy_with_logits(quality_odds, own.detach().clamp(0, 1))
+    return (
+        quality
+        + (cosface_loss(to_people, rows % half) + cosface_loss(to_scans, (rows + half) % len(rows))) / 2
+    )
 
 
 def _codes(references: Floats, shape: DeformableSurface) -> Tensor:
     """(2, people, K): the principal components of each reference image, as it is and mirrored."""
     weights = torch.from_numpy(1 / np.minimum(shape.spread_mm, 4.0))
-    offsets = (
-        torch.from_numpy(references).float() - torch.from_numpy(shape.layers[..., 0])
-    ).nan_to_num() * weights
+    offsets = (torch.from_numpy(references).float() - torch.from_numpy(shape.mean)).nan_to_num() * weights
     offsets = offsets.clamp(-12, 12)
     offsets -= offsets.mean(dim=0)
     both = torch.stack([offsets, offsets.flip(2)]).flatten(2)
@@ -141,9 +148,13 @@ def _adopt_directions(learner: _Learner, codes: Tensor, references: Floats) -> N
             layer.weight.copy_(torch.linalg.solve(ridge, inputs.T @ outputs).T)
 
 
-def _spoiled(images: Floats, rng: np.random.Generator) -> Floats:
+def _spoiled(images: Floats, covers: Mask | None, grid: Grid, rng: np.random.Generator) -> Floats:
     """Fresh faults on stored images, so that the network cannot learn them by heart."""
     batch = images.astype(np.float32)
+    distort(batch, np.zeros((len(batch), len(LIMITS))), grid, rng, share=0.2, most=1.0)
+    if covers is not None:  # The surface check blanks covers, but will miss some.
+        blanked = covers & (rng.random((len(batch), 1, 1)) < 0.8)
+        batch[blanked.repeat(CELL_PX, axis=1).repeat(CELL_PX, axis=2)] = np.nan
     size = batch.shape[1]
     y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j].astype(np.float32)
     for image in batch:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from mien.arrays import Arrays, Floats
 from mien.datasets.sample import Dataset
 from mien.errors import ModelError
+from mien.face.locating import locate
 from mien.formats import read_file
 from mien.formats.source import ReadOptions
 from mien.model.calibration import Group, calibrate, recalibrate
@@ -18,9 +20,10 @@ from mien.runtime.network import Network
 from mien.synthesis.morphable import load_morphable
 from mien.synthesis.people import Population
 from mien.training.corpus import Sitters, gather, marks_of
+from mien.training.faces import PEOPLE_PER_CHUNK, CohortFaces, TrainingFaces
+from mien.training.finder.inspecting import train_inspector
 from mien.training.finder.learning import train_finder
 from mien.training.range_net.config import RangeNetConfig
-from mien.training.range_net.faces import PEOPLE_PER_CHUNK, CohortFaces, TrainingFaces
 from mien.training.range_net.learning import train_encoder
 from mien.training.workshop import Workshop, joined
 
@@ -34,10 +37,15 @@ def from_generated(
         finder = train_finder(population, config.finder, seed, workshop.share(0.25))
     else:
         finder = (start or load_model()).finder
-    make_cohort = CohortFaces(population, finder, seed, config.calibration.people)
-    cohorts = list(workshop.share(0.12).examples("cohort", make_cohort, config.calibration.cohorts))
     chunks = -(-config.encoder.people // PEOPLE_PER_CHUNK)
     faces = joined(workshop.share(0.3).examples("face", TrainingFaces(population, finder, seed), chunks))
+    if new_finder:
+        steps = config.finder.inspector_steps
+        finder = replace(
+            finder, inspector=train_inspector(faces, finder.shape, steps, seed, workshop.share(0.1))
+        )
+    make_cohort = CohortFaces(population, finder, seed, config.calibration.people)
+    cohorts = list(workshop.share(0.12).examples("cohort", make_cohort, config.calibration.cohorts))
     encoder = train_encoder(
         faces, cohorts[0], finder.shape, config.encoder, seed, workshop.share(0.95), weights
     )
@@ -61,7 +69,7 @@ def from_datasets(
     """Train on most of the people, and calibrate on the rest."""
     finder, weights = (start or load_model()).finder, _weights(start)
     corpus = gather(
-        datasets, lambda path: finder.locate(read_file(path, options)).heights.astype("f2"), config, start
+        datasets, lambda path: locate(finder, read_file(path, options)).heights.astype("f2"), config, start
     )
     faces, others = _arrays(corpus.trained), _arrays(corpus.held_out)
     encoder = train_encoder(

@@ -1,0 +1,2 @@
+def nearest_people(surface, sightings, search):
+    return sightings

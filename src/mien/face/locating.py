@@ -1,0 +1,71 @@
+"""From a scan to the one face that a decision is about: its scale, whose it is, and whether it is usable."""
+
+from collections.abc import Iterator
+
+from mien.errors import NoFaceError, Refusal
+from mien.face.bystanders import nearest_people
+from mien.face.face import Face
+from mien.face.finder import Finder, Sighting
+from mien.face.surface import Surface, sparser
+from mien.face.units import likely_scales, trial_scales
+from mien.scan import Scan
+
+# Adults' faces lie well within these multiples of the mean's size. Units are at least 2.54 times apart.
+_LIFE_SIZES = (0.79, 1.25)
+_POINTS_AT_A_TRIAL_SCALE = 8000  # A trial scale makes the scan no larger than a bust.
+# With fewer points than this, a cloud of a head is too sparse for patches to form.
+_FEWEST_POINTS = 1200
+
+
+def locate(finder: Finder, scan: Scan) -> Face:
+    """The one usable face in `scan`. Raises `NoFaceError` otherwise."""
+    scales, stated = likely_scales(scan), scan.mm_per_unit
+    for scale in scales:
+        surface = Surface(scan, scale)
+        if sightings := _life_size(finder, surface):
+            return _the_face(finder, surface, sightings, unit_known=True)
+    for scale in _fitting_scales(finder, scan, scales):
+        if stated is not None and not is_life_size(stated / scale):
+            raise NoFaceError(
+                Refusal.SCALE,
+                f"as read, the face is about {float(f'{stated / scale:.2g}'):g} times life size; check --units, "
+                "--scale or --depth-scale",
+            )
+        surface = Surface(scan, scale)
+        if stated is None and (sightings := _life_size(finder, surface)):
+            return _the_face(finder, surface, sightings, unit_known=False)
+    if scan.triangles is None and len(scan.points) < _FEWEST_POINTS:
+        raise NoFaceError(Refusal.COARSE, f"{len(scan.points)} points are too few to show a face")
+    raise NoFaceError(
+        Refusal.NO_FACE, "nothing in the scan has the shape of a face; look at the sensor from 0.3 to 1 m"
+    )
+
+
+def is_life_size(size: float) -> bool:
+    return _LIFE_SIZES[0] < size < _LIFE_SIZES[1]
+
+
+def _life_size(finder: Finder, surface: Surface) -> list[Sighting]:
+    return [sighting for sighting in finder.sightings(surface) if is_life_size(sighting.size)]
+
+
+def _fitting_scales(finder: Finder, scan: Scan, tried: list[float]) -> Iterator[float]:
+    """Scales in millimetres per unit at which something in the scan would be a face of the mean size."""
+    sparse = scan if scan.viewpoint is not None else sparser(scan, _POINTS_AT_A_TRIAL_SCALE)
+    for scale in trial_scales(scan, tried):
+        for sighting in finder.sightings(Surface(sparse, scale), thorough=False):
+            yield scale / sighting.size
+
+
+def _the_face(finder: Finder, surface: Surface, sightings: list[Sighting], unit_known: bool) -> Face:
+    if surface.viewpoint_mm is not None:
+        sightings = nearest_people(surface, sightings, lambda part: _life_size(finder, part))
+    faces = [finder.face(surface, sighting.registration, unit_known) for sighting in sightings]
+    usable = [face for face in faces if face.quality.refusal() is None]
+    if len(usable) > 1:
+        raise NoFaceError(Refusal.SEVERAL, f"the scan shows {len(usable)} faces; scan one person at a time")
+    # Before a sensor, the first face is the nearest, and no other may stand in for it.
+    face = usable[0] if usable and surface.viewpoint_mm is None else faces[0]
+    if refusal := face.quality.refusal():
+        raise refusal
+    return face
