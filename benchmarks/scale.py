@@ -18,7 +18,7 @@ from mien.evaluation.intervals import intervals
 from mien.evaluation.metrics import summarise
 from mien.evaluation.pairs import Pairs
 from mien.evaluation.tally import tally
-from mien.gallery.records import Person, Subject
+from mien.gallery.records import Record, Subject
 
 MODEL = mien.load_model()
 
@@ -45,7 +45,7 @@ def fill(path, vectors):
                 part = templates(vectors[start : start + 20_000])
                 rows.save(
                     [
-                        Person(i, Subject(str(i), 1, now), [t])
+                        Record(i, Subject(str(i), 1, now), [t])
                         for i, t in zip(rows.new_ids(len(part)), part, strict=True)
                     ]
                 )

@@ -63,7 +63,7 @@ class NoFaceError(MienError):
         return self.reason
 
 
-def about(scan: Path, error: MienError) -> str:
+def about(scan: Path, error: MienError | str) -> str:
     """The error, with the file's name in it once."""
     return str(error) if str(error).startswith(f"{scan}:") else f"{scan}: {error}"
 

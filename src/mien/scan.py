@@ -86,6 +86,10 @@ class Photo(NamedTuple):
     colours: Ints | None = None
     places: Floats | None = None
 
+    def mirrored(self) -> "Photo":
+        image = None if self.image is None else np.ascontiguousarray(self.image[:, ::-1])
+        return Photo(image, self.colours, None if self.places is None else self.places * (-1, 1) + (1, 0))
+
 
 class Scan:
     """A surface in any pose.
@@ -145,9 +149,11 @@ class Scan:
         return scan.mirrored() if mirrored else scan
 
     def mirrored(self) -> Self:
-        """The scan with left and right exchanged."""
+        """The scan and its photo, with left and right exchanged."""
         twin, flip = copy.copy(self), np.array([-1, 1, 1], np.float32)
         twin.points = self.points * flip
+        vars(twin).pop("photo", None)
+        twin._load_photo, twin._kept = lambda: self.photo and self.photo.mirrored(), None
         twin.viewpoint = None if self.viewpoint is None else self.viewpoint * flip
         return twin
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 import mien
-from mien.gallery.records import Person, Subject
+from mien.gallery.records import Record, Subject
 
 
 def fill(gallery, vectors, qualities, fingerprint):
@@ -13,7 +13,7 @@ def fill(gallery, vectors, qualities, fingerprint):
         entries = zip(rows.new_ids(len(vectors)), vectors, qualities.tolist(), strict=True)
         rows.save(
             [
-                Person(id_, Subject(f"p{id_}", 1, now), [mien.Template(v, q, fingerprint)])
+                Record(id_, Subject(f"p{id_}", 1, now), [mien.Template(v, q, fingerprint)])
                 for id_, v, q in entries
             ]
         )

@@ -10,12 +10,12 @@ from torch_geometric.nn import GCNConv
 from torch_geometric.transforms import FaceToEdge
 
 from mien.model.inputs.mesh import MeshInput
-from mien.training.corpus import Sitters
+from mien.training.corpus import LabelledScans
 from mien.training.published.heads import head_for
 from mien.training.published.mesh_gcn import MeshGcn
 from mien.training.published.pointnet import PointNet, Pooled
 from mien.training.published.variants import Variants
-from mien.training.run import settings_of
+from mien.training.run import recipe_of
 
 
 def widths(module):
@@ -23,14 +23,14 @@ def widths(module):
 
 
 def test_mesh_gcn_has_the_published_layers():
-    network = settings_of("mesh-gcn")().network(fresh=True)
+    network = recipe_of("mesh-gcn")().network(fresh=True)
     convolutions = [(3, 16), (16, 32), (32, 64), (64, 94), (94, 256)]
     assert widths(network) == [*convolutions, (256, 128), (128, 128), (128, 128), (128, 128)]
     assert [norm.num_features for norm in network.norms] == [16, 32, 64, 94, 256]
 
 
 def test_pointnet_has_the_published_layers():
-    network = settings_of("pointnet")().network(fresh=True)
+    network = recipe_of("pointnet")().network(fresh=True)
     tail = [(64, 128), (128, 1024), (1024, 512), (512, 256)]
     assert widths(network.input_turn) == [(3, 64), *tail, (256, 9)]
     assert widths(network.feature_turn) == [(64, 64), *tail, (256, 4096)]
@@ -41,7 +41,7 @@ def test_pointnet_has_the_published_layers():
 
 @pytest.mark.parametrize("recipe", ["resnet-photo", "resnet-depth"])
 def test_resnet_is_resnet_34_without_its_classifier(recipe):
-    config = settings_of(recipe).read(None, ["input.source=raw"])
+    config = recipe_of(recipe).read(None, ["input.source=raw"])
     network = config.network(fresh=False).eval()
     assert sum(p.numel() for p in network.parameters()) == 21_797_672 - 513_000
     assert network(torch.zeros(1, 224, 224, 3)).shape == (1, 512)
@@ -109,11 +109,11 @@ def test_pointnet_ignores_order_and_penalises_a_skewed_transform():
 
 def test_type_i_and_type_ii_augmentation():
     rng = np.random.default_rng(0)
-    sitters = Sitters(
+    sitters = LabelledScans(
         [rng.random((2000, 3), "f4") for _ in range(6)], np.array([0, 0, 0, 0, 1, 1]), np.zeros(6), []
     )
     for per, expected in (("person", [6, 5, 5, 5, 11, 10]), ("scan", [21] * 6)):
-        variants = Variants(sitters, settings_of("pointnet").read(None, [f"augment.per={per}"]))
+        variants = Variants(sitters, recipe_of("pointnet").read(None, [f"augment.per={per}"]))
         seen = {pair for _ in range(600) for pair in zip(*variants.choose(rng, 2, 2)[1:], strict=True)}
         assert np.bincount([scan for scan, _ in seen]).tolist() == expected
     np.testing.assert_array_equal(variants.example(0, 1), variants.example(0, 1))

@@ -8,7 +8,7 @@ import torch
 import mien
 from mien.training.export import load_weights
 from mien.training.published.heads import head_for
-from mien.training.run import settings_of
+from mien.training.run import recipe_of
 from tests.helpers import evaluated, run, settings
 from tests.methods.conftest import MODELS
 
@@ -36,12 +36,12 @@ def test_no_time_writes_the_untrained_network(trained, known, unseen, tmp_path):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_exported_model_agrees_with_torch(name, trained, unseen):
     model = mien.load_model(trained(name))
-    config = settings_of(MODELS[name][0]).model_validate(model.history["config"])
+    config = recipe_of(MODELS[name][0]).model_validate(model.history["config"])
     network = config.network(fresh=False).eval()
     load_weights(network, model.encoder.network)
     faces = [model.locate(mien.read_scan(unseen / path)) for path in ("p0/0.ply", "p0/1.ply", "p1/0.ply")]
     with torch.no_grad():
-        vectors = network.described(
+        vectors = network.normalised(
             network.batch_features([config.input.tensors(config.input.extract(f)) for f in faces])
         )
         stack = model.stack([model.embed(face) for face in faces])

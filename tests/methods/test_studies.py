@@ -9,10 +9,10 @@ from scipy.spatial import KDTree
 import mien
 from mien.data import EXAMPLES
 from mien.experiments import databases, methods
-from mien.experiments.comparison import Fused
+from mien.experiments.comparison import FusionSpec
 from mien.experiments.icp import register
 from mien.geometry.pose import turned
-from mien.training.run import settings_of
+from mien.training.run import recipe_of
 from tests.helpers import evaluated, example_dataset, run, settings
 
 
@@ -81,8 +81,8 @@ def lone(folder):
 def test_every_row_of_every_table_has_valid_settings():
     plans = [*methods.PLANS, *(plan for own in databases.PLANS.values() for plan in own)]
     for model in (row.model for plan in plans for row in plan.rows):
-        for part in model[:2] if isinstance(model, Fused) else [model]:
-            config = settings_of(part.recipe).read(None, part.settings)
+        for part in model[:2] if isinstance(model, FusionSpec) else [model]:
+            config = recipe_of(part.recipe).read(None, part.settings)
             assert part.recipe == "range-net" or (config.input.source == "raw") == (
                 databases.RAW in part.settings
             )

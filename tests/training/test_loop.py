@@ -3,7 +3,7 @@ import torch
 
 from mien.training.config import Learning
 from mien.training.loop import Task, fit
-from mien.training.workshop import Workshop
+from mien.training.workspace import Workspace
 
 
 class Line:
@@ -38,7 +38,7 @@ class Line:
             lambda x: (self.module(x) - 3 * x).square().mean(),
             self.errors and self.validate,
         )
-        return fit(task, Learning(steps=100, learning_rate=0.2, patience=patience), 0, Workshop(folder))
+        return fit(task, Learning(steps=100, learning_rate=0.2, patience=patience), 0, Workspace(folder))
 
 
 def test_a_resumed_run_repeats_an_unbroken_one(tmp_path, monkeypatch):

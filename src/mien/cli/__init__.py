@@ -3,7 +3,7 @@
 import os
 import sys
 import traceback
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -44,6 +44,26 @@ app = _group(
     epilog="Exit status: 0 done or matched, 1 no match, 2 bad call or unreadable input, 3 no usable face.",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"mien {version('mien')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
 for command in (
     demo.demo,
     scans.inspect,
@@ -53,6 +73,7 @@ for command in (
     people.identify,
     serve.serve,
     research.evaluate,
+    research.embed,
     training.calibrate,
     training.train,
     training.fuse,

@@ -26,7 +26,7 @@ def demo(
 
     import typer
 
-    from mien import Gallery, answers, read_scan
+    from mien import Gallery, read_scan, results
     from mien.face.picture import Tile, contact_sheet, face_picture, png_bytes, scan_picture
     from mien.files import replacing
 
@@ -36,7 +36,7 @@ def demo(
             face = gallery.model.locate(read_scan(path))
             show(
                 as_json,
-                answers.fields(gallery.enroll(path.stem, face)),
+                results.fields(gallery.enroll(path.stem, face)),
                 f"enrolled {path.stem} from {path.name}",
             )
             enrolled.append(Tile(face_picture(face), f"{path.name}\nenrolled as {path.stem}"))
@@ -49,14 +49,14 @@ def demo(
             try:
                 face = gallery.model.locate(scan)
                 found = gallery.identify(face)
-                subject, line, drawing = found.subject, answers.fields(found), face_picture(face)
+                subject, line, drawing = found.subject, results.fields(found), face_picture(face)
                 outcome = (
                     f"{subject or 'a stranger'}, score {found.candidates[0].score:.1f} (needs "
                     f"{found.threshold:.0f})"
                 )
             except NoFaceError as error:
                 line, drawing, outcome = (
-                    {"subject": None, **answers.why(error)},
+                    {"subject": None, **results.why(error)},
                     scan_picture(scan, None),
                     f"refused, {error.kind}",
                 )

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _show_subject(subject: "Subject", as_json: bool, state: str = "") -> None:
-    from mien.answers import fields
+    from mien.results import fields
 
     expiry = f", expires {subject.expires:%Y-%m-%d}" if subject.expires else ""
     show(as_json, fields(subject), f"{subject.subject}: {state or count(subject.scans, 'scan') + expiry}")
@@ -42,7 +42,7 @@ def show_people(
 
     Example: mien gallery show ada --gallery people.db
     """
-    from mien.answers import fields
+    from mien.results import fields
 
     with open_gallery() as gallery:
         for line in map(fields, gallery.subjects() if name is None else [gallery.subject(name)]):
@@ -150,7 +150,7 @@ def log(
 
     Example: mien gallery log --last 20 --gallery people.db
     """
-    from mien.answers import fields
+    from mien.results import fields
 
     with open_gallery() as gallery:
         for event in gallery.log(last):

@@ -29,11 +29,6 @@ Split = Annotated[
         help="A part of the dataset: all, train or test (by person), spring2003-leaks or within-person-leaks."
     ),
 ]
-Cache = Annotated[
-    Path | None,
-    Option(envvar="MIEN_CACHE", help="Where templates are kept between runs. ~/.cache/mien by default."),
-]
-NoCache = Annotated[bool, Option("--no-cache", help="Keep no templates.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="One setting, such as encoder.steps=500.")
 ]
@@ -86,5 +81,18 @@ def _opener(location: Location, model: ModelPath = None, key_file: KeyFile = Non
     return functools.partial(Gallery, location=location, model=model, key_file=key_file, create=False)
 
 
+def _cache(
+    cache: Annotated[
+        Path | None,
+        Option(envvar="MIEN_CACHE", help="Where templates are kept between runs. ~/.cache/mien by default."),
+    ] = None,
+    no_cache: Annotated[bool, Option("--no-cache", help="Keep no templates.")] = False,
+) -> Path | None:
+    from mien.evaluation.cache import default_folder
+
+    return None if no_cache else cache or default_folder()
+
+
+caches_templates = _bundle("kept", _cache)
 reads_scans = _bundle("reading", _reading)
 uses_gallery = _bundle("open_gallery", _opener)

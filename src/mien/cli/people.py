@@ -40,9 +40,9 @@ def enroll(
 
     Example: mien enroll ada ada1.ply ada2.ply --gallery people.db
     """
-    from mien import answers
+    from mien import results
     from mien.datasets import open_dataset
-    from mien.gallery.bulk import enroll_dataset
+    from mien.gallery.bulk import enroll_dataset, refusal_to_enrol
     from mien.model.batch import embed_files
 
     if dataset and name is None:
@@ -52,7 +52,7 @@ def enroll(
                 for path, error in person.refused:
                     complain(about(path, error))
                     statuses.append(status_of(error))
-                refused = [{"scan": str(path), **answers.why(error)} for path, error in person.refused]
+                refused = [{"scan": str(path), **results.why(error)} for path, error in person.refused]
                 line = {
                     "subject": person.subject,
                     "scans": person.scans,
@@ -68,7 +68,7 @@ def enroll(
         raise MienError("give a NAME and at least one SCAN, or else --dataset")
     with open_gallery(create=True) as gallery:
         outcomes = list(embed_files(gallery.model, scans, reading))
-        if failed := [(outcome.path, outcome.error) for outcome in outcomes if outcome.error]:
+        if failed := [(o.path, refusal) for o in outcomes if (refusal := refusal_to_enrol(o))]:
             for path, error in failed:
                 complain(about(path, error))
             complain("nothing was enrolled")
@@ -77,7 +77,7 @@ def enroll(
         subject = gallery.enroll(
             name, faces, allow_duplicate=allow_duplicate, force=force, consent=consent, expires=expires
         )
-    show(as_json, answers.fields(subject), f"{subject.subject}: enrolled, {count(subject.scans, 'scan')}")
+    show(as_json, results.fields(subject), f"{subject.subject}: enrolled, {count(subject.scans, 'scan')}")
 
 
 @reads_scans
@@ -122,7 +122,7 @@ def identify(
 
     Example: mien identify frame.png --gallery people.db
     """
-    from mien import answers
+    from mien import results
     from mien.formats import read_file
     from mien.parallel import in_threads
 
@@ -141,7 +141,7 @@ def identify(
             if isinstance(found, MienError):
                 show(
                     as_json,
-                    {"scan": str(path), "subject": None, "candidates": [], **answers.why(found)},
+                    {"scan": str(path), "subject": None, "candidates": [], **results.why(found)},
                     about(path, found),
                 )
                 statuses.append(status_of(found))
@@ -153,7 +153,7 @@ def identify(
             )
             show(
                 as_json,
-                {"scan": str(path), **answers.fields(found)},
+                {"scan": str(path), **results.fields(found)},
                 f"{path}: {found.subject or 'a stranger'}{score}",
             )
             statuses.append(DONE if found else NO_MATCH)

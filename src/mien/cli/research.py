@@ -1,32 +1,41 @@
-"""Commands on datasets: evaluate, synth and augment."""
+"""Commands on datasets: evaluate, embed, synth and augment."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from mien.cli.options import Cache, Json, NoCache, Seed, Split, reads_scans
+from mien.cli.options import Json, ModelPath, Seed, Split, caches_templates, reads_scans
 from mien.cli.output import complain, count, show
-from mien.errors import MienError, missing_extra
+from mien.errors import MienError, about, missing_extra
 
 if TYPE_CHECKING:
     from mien.formats.source import ReadOptions
 
 
 @reads_scans
+@caches_templates
 def evaluate(
     dataset: Path,
     reading: "ReadOptions",
+    kept: Path | None,
+    context: Context,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the report, metrics, plots and scores.")],
     protocol: Annotated[
         str,
         Option(
-            help="all-vs-all, first-vs-rest, open-set, bu3dfe, bosphorus, frgc, or another in the manual."
+            help="all-vs-all, first-vs-rest, open-set, bursts, bu3dfe, frgc, or another in the manual."
         ),
     ] = "all-vs-all",
     models: Annotated[
         list[Path] | None,
         Option("--model", envvar="MIEN_MODEL", help="A .mien file, or 'default'. Repeat to compare."),
+    ] = None,
+    vectors: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE.npz", help="Score these vectors by cosine, in place of a model. Repeat to compare."
+        ),
     ] = None,
     split: Split = "all",
     seed: Seed = 0,
@@ -35,8 +44,6 @@ def evaluate(
         bool | None, Option(help="Write scores.csv. By default it is written up to 10 million pairs.")
     ] = None,
     pyeer: Annotated[bool, Option("--pyeer", help="Also write genuine.txt and impostor.txt.")] = False,
-    cache: Cache = None,
-    no_cache: NoCache = False,
     as_json: Json = False,
 ) -> None:
     """Measure a model on a dataset, and write a report.
@@ -46,11 +53,20 @@ def evaluate(
     with missing_extra("report"):
         from mien.evaluation.bench import Outputs, run_bench
         from mien.evaluation.report import percent
-    from mien.evaluation.cache import default_folder
 
-    kept = None if no_cache else cache or default_folder()
+    source = context.get_parameter_source("models")
+    if vectors and source and source.name == "COMMANDLINE":
+        raise MienError("give --model or --vectors, not both; mien embed writes a model's vectors")
     for metrics in run_bench(
-        dataset, protocol, split, seed, models or [], reading, kept, Outputs(out, faces, scores, pyeer)
+        dataset,
+        protocol,
+        split,
+        seed,
+        models or [],
+        vectors or [],
+        reading,
+        kept,
+        Outputs(out, faces, scores, pyeer),
     ):
         for use in ("trained", "calibrated"):
             if met := metrics[f"people_{use}_on"]:
@@ -64,11 +80,48 @@ def evaluate(
             f"probes, {metrics['refused']:,} refused\n"
             f"  rank-1 {percent(metrics['rank1'])}, EER {percent(metrics['eer'])}, AUC "
             f"{metrics['auc']:.5f}, TAR at 0.1% FMR {percent(point and point['tar'])}\n"
-            f"  at the default threshold: {default['false_matches']:,} false matches in "
-            f"{metrics['impostor_pairs']:,} pairs, FRR {percent(default['frr'])}\n"
-            f"  see {out / 'report.html'}"
         )
-        show(as_json, metrics, text)
+        if default:
+            text += (
+                f"  at the default threshold: {default['false_matches']:,} false matches in "
+                f"{metrics['impostor_pairs']:,} pairs, FRR {percent(default['frr'])}\n"
+            )
+        show(as_json, metrics, f"{text}  see {out / 'report.html'}")
+
+
+@reads_scans
+@caches_templates
+def embed(
+    dataset: Path,
+    reading: "ReadOptions",
+    kept: Path | None,
+    out: Annotated[Path, Option(metavar="FILE.npz", help="The file for the arrays paths and vectors.")],
+    model: ModelPath = None,
+    split: Split = "all",
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write the vector of each usable scan in a dataset.
+
+    Example: mien embed scans/ --out vectors.npz
+    """
+    from mien.datasets import open_dataset, splits
+    from mien.evaluation.cache import embed_all
+    from mien.evaluation.vectors import write_vectors
+    from mien.model.model import load_model
+    from mien.model.specimens import only_pictures
+
+    if out.suffix.lower() != ".npz":
+        raise MienError(f"{out} would hold NumPy arrays, so its name has to end in .npz")
+    loaded = load_model(model)
+    opened = splits.split(open_dataset(dataset, only_pictures(loaded.encoder.needs)), split, seed)
+    embedded = embed_all(loaded, [sample.path for sample in opened.samples], reading, kept)
+    refused = {path: reason for path, reason in embedded.results.items() if isinstance(reason, str)}
+    for path, reason in refused.items():
+        complain(f"left out {about(path, reason)}")
+    written = write_vectors(out, embedded, opened)
+    line = {"out": str(out), "scans": written, "refused": len(refused), "fingerprint": loaded.fingerprint}
+    show(as_json, line, f"wrote {count(written, 'vector')} to {out}; {len(refused):,} refused")
 
 
 def synth(

@@ -31,7 +31,7 @@ def inspect(
 
     Example: mien inspect ada.ply --picture ada.png
     """
-    from mien import answers
+    from mien import results
     from mien.files import replacing
     from mien.model.batch import embed_files
     from mien.model.model import load_model
@@ -42,7 +42,7 @@ def inspect(
         raise MienError(f"the picture would overwrite the scan {picture}")
     statuses, rows = [], []
     for outcome in embed_files(load_model(model), scans, reading):
-        line = answers.inspection(str(outcome.path), outcome.face, outcome.error)
+        line = results.fields(results.Inspection.of_face(str(outcome.path), outcome.face, outcome.error))
         if outcome.error:
             text = about(outcome.path, outcome.error)
         else:
@@ -90,7 +90,7 @@ def compare(
 
 def verdict(decide: Callable[[], "Decision"], scan: Path, fmr: float, as_json: bool) -> None:
     """Print a decision, or that `scan` was refused, and exit."""
-    from mien import answers
+    from mien import results
     from mien.model.scale import threshold_for
 
     threshold = threshold_for(fmr)
@@ -106,7 +106,7 @@ def verdict(decide: Callable[[], "Decision"], scan: Path, fmr: float, as_json: b
                     "score": None,
                     "threshold": threshold,
                     "scan": str(scan),
-                    **answers.why(error),
+                    **results.why(error),
                 },
                 "",
             )
@@ -114,5 +114,5 @@ def verdict(decide: Callable[[], "Decision"], scan: Path, fmr: float, as_json: b
     text = (
         f"{'match' if decision.match else 'no match'}: score {decision.score:.2f}, threshold {threshold:.2f}"
     )
-    show(as_json, answers.fields(decision), text)
+    show(as_json, results.fields(decision), text)
     finish([DONE if decision.match else NO_MATCH])

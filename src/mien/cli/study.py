@@ -12,7 +12,7 @@ from mien.cli.output import show
 from mien.errors import MienError, missing_extra
 
 if TYPE_CHECKING:
-    from mien.experiments.comparison import Plan
+    from mien.experiments.comparison import TableSpec
     from mien.formats.source import ReadOptions
 
 Out = Annotated[
@@ -122,7 +122,7 @@ def _published(name: str, summary: str, layouts: Mapping[str, str]) -> Callable[
     return reads_scans(command)
 
 
-def _run(comparison: Any, plans: Sequence["Plan"], names: list[str] | None, as_json: bool) -> None:
+def _run(comparison: Any, plans: Sequence["TableSpec"], names: list[str] | None, as_json: bool) -> None:
     known = {plan.name: plan for plan in plans}
     if not known.keys() >= set(names or ()):
         raise MienError(f"the tables are: {', '.join(known)}")

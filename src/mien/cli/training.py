@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from mien.cli.options import Cache, Json, ModelPath, NoCache, Overrides, Seed, Split, reads_scans
+from mien.cli.options import Json, ModelPath, Overrides, Seed, Split, caches_templates, reads_scans
 from mien.cli.output import complain, count, show
 from mien.errors import MienError, missing_extra
 
@@ -18,12 +18,17 @@ OutModel = Annotated[Path, Option("--out", metavar="MODEL", help="The .mien file
 
 @reads_scans
 def train(
-    recipe: Annotated[str, Argument(help="range-net, mesh-gcn, pointnet, resnet-depth or resnet-photo.")],
+    recipe: Annotated[
+        str,
+        Argument(
+            help="range-net, mesh-gcn, pointnet, resnet-depth, resnet-photo, or one that a package adds."
+        ),
+    ],
     datasets: Annotated[
         list[Path],
         Argument(
             metavar="DATASET...",
-            help="Datasets or, for range-net, the ICT-FaceKit model to generate people from.",
+            help="Datasets, or the ICT-FaceKit model to generate people from.",
         ),
     ],
     reading: "ReadOptions",
@@ -51,16 +56,19 @@ def train(
 
     Example: mien train mesh-gcn scans/ --split train --out mesh.mien --max-minutes 10
     """
-    if recipe == "range-net" and source not in (None, "aligned"):
-        raise MienError("range-net takes only the aligned face; the published recipes have a raw input")
-    given = [f"seed={seed}"] * bool(seed) + [f"input.source={source}"] * (
-        recipe != "range-net" and bool(source)
-    )
     with missing_extra("train"):
-        from mien.training.run import Run, settings_of, train_model
+        from mien.model.methods import recipe_of
+        from mien.training.run import Run, train_model
 
-        settings = settings_of(recipe).read(config, [*given, *(overrides or [])])
-        trained = train_model(Run(settings, tuple(datasets), split, reading, start, finder), out, max_minutes)
+        kind, given = recipe_of(recipe), [f"seed={seed}"] * bool(seed)
+        if source and "input" in kind.model_fields:
+            given.append(f"input.source={source}")
+        elif source not in (None, "aligned"):
+            raise MienError(f"{recipe} takes only the aligned face; the published recipes have a raw input")
+        settings = kind.read(config, [*given, *(overrides or [])])
+        trained = train_model(
+            Run(recipe, settings, tuple(datasets), split, reading, start, finder), out, max_minutes
+        )
     if trained is None:
         return
     history, record = trained.model.history, trained.records.get("encoder")
@@ -82,10 +90,12 @@ def train(
 
 
 @reads_scans
+@caches_templates
 def fuse(
     first: Annotated[Path, Argument(metavar="MODEL", help="A .mien file, or 'default'.")],
     second: Annotated[Path, Argument(metavar="MODEL")],
     reading: "ReadOptions",
+    kept: Path | None,
     out: OutModel,
     dataset: Annotated[
         Path | None, Argument(help="People to calibrate on, whom neither model was trained on.")
@@ -93,37 +103,35 @@ def fuse(
     rule: Annotated[str, Option(help="and (both must match), or (either), or sum (of the scores).")] = "sum",
     split: Split = "all",
     seed: Seed = 0,
-    cache: Cache = None,
-    no_cache: NoCache = False,
     as_json: Json = False,
 ) -> None:
     """Join two models into one.
 
     Example: mien fuse photo.mien depth.mien others/ --rule and --out both.mien
     """
-    from mien.model.fusing import fuse_models
+
     from mien.model.model import load_model
 
-    fused = fuse_models(load_model(first), load_model(second), rule.lower())
+    fused = load_model(first).fused_with(load_model(second), rule.lower())
     if dataset is None:
         fused.save(out)
         text = f"wrote {out}, with a scale that is cautious however the two models' errors are related"
         show(as_json, {"model": str(out), "rule": rule.lower()}, text)
     else:
-        line, text = _calibrated(fused, dataset, split, seed, reading, cache, no_cache, out)
+        line, text = _calibrated(fused, dataset, split, seed, reading, kept, out)
         show(as_json, {**line, "rule": rule.lower()}, text)
 
 
 @reads_scans
+@caches_templates
 def calibrate(
     dataset: Path,
     reading: "ReadOptions",
+    kept: Path | None,
     out: OutModel,
     model: ModelPath = None,
     split: Split = "all",
     seed: Seed = 0,
-    cache: Cache = None,
-    no_cache: NoCache = False,
     as_json: Json = False,
 ) -> None:
     """Fit the score scale to your own people and sensor.
@@ -132,7 +140,7 @@ def calibrate(
     """
     from mien.model.model import load_model
 
-    show(as_json, *_calibrated(load_model(model), dataset, split, seed, reading, cache, no_cache, out))
+    show(as_json, *_calibrated(load_model(model), dataset, split, seed, reading, kept, out))
 
 
 def _calibrated(
@@ -141,19 +149,16 @@ def _calibrated(
     split: str,
     seed: int,
     reading: "ReadOptions",
-    cache: Path | None,
-    no_cache: bool,
+    kept: Path | None,
     out: Path,
 ) -> tuple[dict[str, Any], str]:
     """Write the calibrated model, and give what there is to say of it."""
     from mien.datasets import open_dataset, splits
-    from mien.evaluation.cache import default_folder
     from mien.evaluation.site import calibrate_to_site
+    from mien.model.specimens import only_pictures
 
-    opened = splits.split(open_dataset(dataset, model.encoder.takes_plain_photos), split, seed)
-    calibrated, line = calibrate_to_site(
-        model, opened, reading, None if no_cache else cache or default_folder()
-    )
+    opened = splits.split(open_dataset(dataset, only_pictures(model.encoder.needs)), split, seed)
+    calibrated, line = calibrate_to_site(model, opened, reading, kept)
     calibrated.save(out)
     change = line["shift_at_default"]
     effect = (

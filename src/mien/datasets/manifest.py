@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mien.datasets.sample import Sample
 from mien.errors import MienError
-from mien.spreadsheets import csv_line
+from mien.spreadsheets import cell_text, csv_line
 
 NAME = "manifest.csv"
 _REQUIRED = ("path", "subject")
@@ -70,7 +70,7 @@ def _table(text: str) -> tuple[list[tuple[int, list[str]]], list[str]]:
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         for cells in reader:
-            names = [cell.strip().lower() for cell in cells]
+            names = [cell_text(cell.strip()).lower() for cell in cells]
             if set(names) >= set(_REQUIRED):
-                return [(reader.line_num, [cell.strip() for cell in row]) for row in reader], names
+                return [(reader.line_num, [cell_text(cell.strip()) for cell in row]) for row in reader], names
     return [], []

@@ -9,11 +9,13 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Sample:
-    """`labels` are what results can be broken down by: expression, pose, occlusion, session or any group."""
+    """`labels` are what results can be broken down by: expression, pose, occlusion, session or any group.
+    `more` are further scans of the same person, which a protocol combines with this one."""
 
     path: Path
     subject: str
     labels: Mapping[str, str] = field(default_factory=dict)
+    more: tuple[Path, ...] = ()
 
     @property
     def neutral(self) -> bool:

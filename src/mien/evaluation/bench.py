@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from mien.datasets import GENERATED_MARK, open_dataset, splits
+from mien.evaluation.cache import embed_all
 from mien.evaluation.protocols import arrange
 from mien.evaluation.report import write_report
 from mien.evaluation.run import evaluate
 from mien.evaluation.score_files import write_bob, write_pyeer
+from mien.evaluation.vectors import read_vectors
 from mien.files import replacing
 from mien.formats.source import ReadOptions
 from mien.model.model import load_model
+from mien.model.specimens import only_pictures
 
 _MOST_PAIRS_WRITTEN = 10_000_000  # About a gigabyte of CSV.
 
@@ -33,13 +36,18 @@ def run_bench(
     split: str,
     seed: int,
     models: list[Path],
+    vectors: list[Path],
     options: ReadOptions,
     cache: Path | None,
     outputs: Outputs,
 ) -> list[dict[str, Any]]:
-    """Each model's metrics. With several models, each one's files go in a folder of its own."""
-    loaded = [(file.stem, load_model(file)) for file in models or [Path("default")]]
-    photos = all(model.encoder.takes_plain_photos for _, model in loaded)
+    """Each model's metrics. With several models, each one's files go in a folder of its own.
+
+    Files of `vectors` take the place of models.
+    """
+    files = vectors or models or [Path("default")]
+    loaded = [(file.stem, None if vectors else load_model(file)) for file in files]
+    photos = all(model is None or only_pictures(model.encoder.needs) for _, model in loaded)
     dataset = splits.split(open_dataset(path, photos), split, seed)
     trial, out = arrange(dataset, protocol, seed), outputs.folder
     if len({name for name, _ in loaded}) < len(loaded):
@@ -53,7 +61,14 @@ def run_bench(
         "split": split,
         "seed": seed,
     }
-    results = [evaluate(name, model, trial, dataset, options, cache, seed) for name, model in loaded]
+    results = []
+    for source, (name, model) in zip(files, loaded, strict=True):
+        embedded = (
+            embed_all(model, trial.paths, options, cache)
+            if model
+            else read_vectors(source, trial.paths, dataset.root)
+        )
+        results.append(evaluate(name, model, embedded, trial, dataset, seed))
     lines = [{**setting, **result.metrics} for result in results]
     for result in results:
         folder, pairs = out / result.name if len(results) > 1 else out, result.tally.pairs

@@ -1,17 +1,17 @@
 """Templates of dataset files, kept between runs."""
 
 import hashlib
+import json
 import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 from mien.errors import MienError, ScanError
-from mien.formats.plain_photo import PHOTO_SUFFIXES
 from mien.formats.source import ReadOptions
 from mien.model.batch import embed_files
 from mien.model.model import Model
@@ -40,22 +40,19 @@ def embed_all(model: Model, paths: Sequence[Path], options: ReadOptions, folder:
         (folder / "templates.db").touch(0o600)
         location = str(folder / "templates.db")
     setting = f"{version('mien')} {model.fingerprint} {model.calibration.shortfalls} {options}"
-    folders = {path.parent for path in paths} if model.encoder.reads_photos else ()
-    photos = {
-        own: _stamps(sorted(f for f in own.glob("*") if f.suffix.lower() in PHOTO_SUFFIXES))
-        for own in folders
-    }
-    keys = {path: _key(path, f"{setting}{photos.get(path.parent, '')}") for path in paths}
+    keys = {path: _stamp([path], setting) for path in paths}
     results, seconds = dict[Path, Template | str](), defaultdict(list)
     try:
         with closing(sqlite3.connect(location, timeout=60, isolation_level=None)) as cache:
             cache.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; CREATE TABLE IF NOT EXISTS "
-                "results (key PRIMARY KEY, result)"
+                "outcomes (key PRIMARY KEY, result, companions, stamp); DROP TABLE IF EXISTS results"
             )
             for path, key in keys.items():
-                for (result,) in cache.execute("SELECT result FROM results WHERE key = ?", (key,)):
-                    results[path] = result if isinstance(result, str) else Template.from_bytes(result)
+                query = "SELECT result, companions, stamp FROM outcomes WHERE key = ?"
+                for result, companions, stamp in cache.execute(query, (key,)):
+                    if stamp == _stamp([path.parent / name for name in json.loads(companions)]):
+                        results[path] = result if isinstance(result, str) else Template.from_bytes(result)
             missing = [path for path in keys if path not in results]
             for outcome in track(
                 embed_files(model, missing, options, need_face=False), "embedding", len(missing)
@@ -65,9 +62,9 @@ def embed_all(model: Model, paths: Sequence[Path], options: ReadOptions, folder:
                     seconds[stage].append(time)
                 if not isinstance(outcome.error, ScanError):  # The file may be readable next time.
                     result = outcome.template.to_bytes() if outcome.template else str(outcome.error)
-                    cache.execute(
-                        "INSERT OR REPLACE INTO results VALUES (?, ?)", (keys[outcome.path], result)
-                    )
+                    companions = [str(file.relative_to(outcome.path.parent)) for file in outcome.consulted]
+                    row = keys[outcome.path], result, json.dumps(companions), _stamp(outcome.consulted)
+                    cache.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?)", row)
     except sqlite3.Error as error:
         raise MienError(
             f"the template cache {location} cannot be used ({error}); delete it, or pass --no-cache"
@@ -75,12 +72,11 @@ def embed_all(model: Model, paths: Sequence[Path], options: ReadOptions, folder:
     return Embedded(results, dict(seconds))
 
 
-def _key(path: Path, setting: str) -> bytes:
-    """Changes when the file or its intrinsics do."""
-    files = (path, path.with_suffix(".json"), path.with_name("intrinsics.json"))
-    return hashlib.sha256(ascii((os.path.realpath(path), _stamps(files), setting)).encode()).digest()
-
-
-def _stamps(files: Sequence[Path]) -> str:
-    stamps = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in (f.stat() for f in files if f.exists())]
-    return hashlib.sha256(ascii(stamps).encode()).hexdigest()
+def _stamp(files: Sequence[Path], setting: str = "") -> bytes:
+    """Changes when any of the files does, or comes or goes."""
+    states = []
+    for file in files:
+        with suppress(OSError, ValueError):
+            status = file.stat()
+            states.append((os.path.realpath(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return hashlib.sha256(ascii((states, setting)).encode()).digest()

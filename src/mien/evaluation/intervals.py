@@ -7,7 +7,7 @@ import numpy as np
 from mien.arrays import Floats, Mask
 from mien.evaluation.metrics import hits, mated, search_default
 from mien.evaluation.rates import Rates, Scores
-from mien.evaluation.tally import BIN_FLOORS, Tally
+from mien.evaluation.tally import Tally, bin_floors
 
 _RESAMPLES = 300
 
@@ -19,11 +19,12 @@ def intervals(tally: Tally, summary: dict[str, Any], seed: int) -> dict[str, lis
     a b. That needs only a histogram per person, however many pairs there are.
     """
     people, own = tally.pairs.people, tally.pairs.probe_people
-    threshold, searched = summary["at_default"]["threshold"], search_default(tally)
+    default, floors = summary["at_default"] or {}, bin_floors(tally.pairs)
+    threshold, searched = default.get("threshold", np.inf), search_default(tally)
     order = np.argsort(tally.mate_scores)
     genuine, genuine_people = tally.mate_scores[order], own[tally.mates[order, 0]]
     # Genuine scores fall in the same bins as impostors', so that neither gains from rounding.
-    binned = BIN_FLOORS[np.searchsorted(BIN_FLOORS, genuine, "right") - 1]
+    binned = floors[np.searchsorted(floors, genuine, "right") - 1]
     histograms, found, is_mated = tally.histograms.astype(np.float32), hits(tally, 1), mated(tally)
     everyone = tally.histograms.sum(axis=0) / 2
     fmrs = [fmr for fmr, point in summary["at_fmr"].items() if point]
@@ -35,7 +36,7 @@ def intervals(tally: Tally, summary: dict[str, Any], seed: int) -> dict[str, lis
         at_least = np.cumsum((everyone + (drawn - 1) @ histograms)[::-1])
         counts = np.diff(np.maximum.accumulate(at_least.clip(min=0)), prepend=0)[::-1]
         weights = drawn[genuine_people].astype(float)
-        rates = Rates(Scores(binned, weights), Scores(BIN_FLOORS, counts))
+        rates = Rates(Scores(binned, weights), Scores(floors, counts))
         return {
             "rank1": share(found, is_mated),
             "auc": rates.auc(),
@@ -56,7 +57,7 @@ def intervals(tally: Tally, summary: dict[str, Any], seed: int) -> dict[str, lis
     points = {
         **{name: summary[name] for name in ("rank1", "auc", "eer")},
         **{f"tar_at_{fmr}": summary["at_fmr"][fmr]["tar"] for fmr in fmrs},
-        **{name: summary["at_default"][name] for name in ("far", "frr")},
+        **{name: default[name] for name in ("far", "frr") if default},
         **{name: summary["search"][name] for name in ("fnir", "fpir") if summary["search"][name] is not None},
     }
     # What each figure has independent evidence from.

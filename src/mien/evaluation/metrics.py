@@ -16,11 +16,13 @@ RANKS = (1, 5, 10, 20)
 _MOST_GROUPS = 60  # A column with more values than this is an identifier, not a group.
 
 
-def summarise(tally: Tally, threshold: float) -> dict[str, Any]:
+def summarise(tally: Tally, threshold: float | None) -> dict[str, Any]:
+    """Cosines have no default `threshold`, and then no figures at one."""
     rates = tally.rates
-    refused = [float(scores.share_below(0.0)) for scores in (rates.genuine, rates.impostor)]
+    refused = [
+        float(scores.share_below(REFUSED, inclusive=True)) for scores in (rates.genuine, rates.impostor)
+    ]
     scored = rates.impostor.total * (1 - refused[1])
-    far, frr = float(rates.fmr(threshold)), float(rates.fnmr(threshold))
     at_fmr = {}
     for fmr in FMRS:
         tar = rates.tar_at(fmr)
@@ -34,19 +36,25 @@ def summarise(tally: Tally, threshold: float) -> dict[str, Any]:
         "auc": rates.auc(),
         "eer": rates.eer(),
         "at_fmr": at_fmr,
-        "at_default": {
-            "threshold": threshold,
-            "false_matches": round(far * rates.impostor.total),
-            "fmr": _ratio(far, 1 - refused[1]),
-            "fmr_measurable": measurable(10**-threshold, scored),
-            "fnmr": _ratio(frr - refused[0], 1 - refused[0]),
-            "far": far,
-            "frr": frr,
-            "balanced_accuracy": 1 - (far + frr) / 2,
-            "balanced_precision": _ratio(1 - frr, 1 - frr + far),
-            "recall": 1 - frr,
-        },
-        "search": _search(tally),
+        "at_default": threshold and _at_threshold(rates, threshold, refused, scored),
+        "search": _search(tally, threshold and search_default(tally)),
+    }
+
+
+def _at_threshold(rates: Rates, threshold: float, refused: list[float], scored: float) -> dict[str, Any]:
+    """`refused` has the shares of genuine and impostor pairs with a refusal. `scored` counts the rest."""
+    far, frr = float(rates.fmr(threshold)), float(rates.fnmr(threshold))
+    return {
+        "threshold": threshold,
+        "false_matches": round(far * rates.impostor.total),
+        "fmr": _ratio(far, 1 - refused[1]),
+        "fmr_measurable": measurable(10**-threshold, scored),
+        "fnmr": _ratio(frr - refused[0], 1 - refused[0]),
+        "far": far,
+        "frr": frr,
+        "balanced_accuracy": 1 - (far + frr) / 2,
+        "balanced_precision": _ratio(1 - frr, 1 - frr + far),
+        "recall": 1 - frr,
     }
 
 
@@ -70,22 +78,22 @@ def search_default(tally: Tally) -> float:
     return search_threshold(len(np.unique(tally.pairs.reference_people)), None)
 
 
-def _search(tally: Tally) -> dict[str, Any]:
-    rates, threshold = search_rates(tally), search_default(tally)
+def _search(tally: Tally, threshold: float | None) -> dict[str, Any]:
+    rates = search_rates(tally)
     strangers = int(rates.impostor.total)
     scored = int(np.count_nonzero(rates.impostor.values > REFUSED))
     return {
         "mated": int(rates.genuine.total),
         "non_mated": strangers,
         "threshold": threshold,
-        "fpir": float(rates.fmr(threshold)) if strangers else None,
-        "fnir": float(rates.fnmr(threshold)),
+        "fpir": float(rates.fmr(threshold)) if strangers and threshold else None,
+        "fnir": threshold and float(rates.fnmr(threshold)),
         "fnir_at_fpir": {f"{f:g}": 1 - rates.tar_at(f) if measurable(f, scored) else None for f in FPIRS},
     }
 
 
 def breakdowns(
-    tally: Tally, labels: Sequence[Mapping[str, str]], refused: Mask, threshold: float
+    tally: Tally, labels: Sequence[Mapping[str, str]], refused: Mask, threshold: float | None
 ) -> dict[str, Any]:
     """Results by each label of the probes. Where all scans probe, a pair counts for both of its scans."""
     sides = tally.mates.T if tally.pairs.symmetric else tally.mates.T[:1]
@@ -102,8 +110,8 @@ def breakdowns(
                 "probes": int(inside.sum()),
                 "fta": _share(refused[inside]),
                 "rank1": _share(hits(tally, 1)[inside & mated(tally)]),
-                "frr": _share(scores[inside[probes]] < threshold),
-                "far": _ratio(tally.false_matches[inside].sum(), tally.strangers[inside].sum()),
+                "frr": threshold and _share(scores[inside[probes]] < threshold),
+                "far": threshold and _ratio(tally.false_matches[inside].sum(), tally.strangers[inside].sum()),
             }
     return tables
 

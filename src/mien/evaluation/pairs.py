@@ -8,49 +8,66 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.evaluation.rates import REFUSED
+from mien.model.encoder import Stack, cosines
 from mien.model.model import Model
+from mien.model.sites import cohort_of
 from mien.model.template import Template
 
 _SCORES_PER_BLOCK = 1 << 20
+_MOST_PROBES = 256  # In a block. Each takes memory for what it shows of the site.
+_LOWEST_COSINE = -0.99999  # So that it stays above a refusal.
 
 
 @dataclass(frozen=True)
 class Pairs:
     """`score(rows)` gives those probes' float32 scores against every reference. People are numbered
     from 0, and each person's references are next to each other. If `symmetric`, the probes are the
-    references, and only pairs above the diagonal count."""
+    references, and only pairs above the diagonal count. No score is below `lowest`."""
 
     score: Callable[[slice], Floats]
     probe_people: Ints
     reference_people: Ints
     symmetric: bool
+    lowest: float = 0.0
 
     @classmethod
     def of(
         cls,
-        model: Model,
+        model: Model | None,
         references: Sequence[tuple[str, Template | None]],
         probes: Sequence[tuple[str, Template | None]] | None = None,
     ) -> Self:
-        """From (person, template) pairs, in which None is a refused scan."""
+        """From (person, template) pairs, in which None is a refused scan.
+
+        The model scores as a gallery would in which each person had their first usable reference. With no
+        model, the score is the cosine.
+        """
         sides = (references if probes is None else probes, references)
         numbers = {
             name: number
             for number, name in enumerate(dict.fromkeys(n for side in sides[::-1] for n, _ in side))
         }
+        stack = model.stack if model else Stack.of
         filler = next((template for side in sides for _, template in side if template), None)
-        stacks = [model.stack([t or filler for _, t in side]) for side in sides] if filler else None
+        stacks = [stack([t or filler for _, t in side]) for side in sides] if filler else None
         a_refused, b_refused = (np.array([template is None for _, template in side]) for side in sides)
+
+        people = [np.array([numbers[name] for name, _ in side]) for side in sides]
+        usable = np.flatnonzero(~b_refused)
+        enrolled = usable[np.unique(people[1][usable], return_index=True)[1]]
 
         def score(rows: slice) -> Floats:
             if stacks is None:
                 return np.full((len(a_refused[rows]), len(b_refused)), REFUSED, np.float32)
-            scores = model.stack_scores(stacks[0].take(rows), stacks[1])
+            if model is None:
+                scores = cosines(stacks[0].take(rows), stacks[1]).clip(_LOWEST_COSINE, 1)
+            else:
+                cohort = stacks[1].take(enrolled[cohort_of(len(enrolled))])
+                scores = model.site_scores(stacks[0].take(rows), stacks[1], cohort)
             scores[a_refused[rows]] = scores[:, b_refused] = REFUSED
             return scores
 
-        people = [np.array([numbers[name] for name, _ in side]) for side in sides]
-        return cls(score, people[0], people[1], probes is None)
+        return cls(score, people[0], people[1], probes is None, 0.0 if model else _LOWEST_COSINE)
 
     @property
     def count(self) -> int:
@@ -62,7 +79,7 @@ class Pairs:
         return int(max(self.probe_people.max(), self.reference_people.max())) + 1
 
     def blocks(self) -> list[slice]:
-        rows = max(1, _SCORES_PER_BLOCK // len(self.reference_people))
+        rows = min(max(1, _SCORES_PER_BLOCK // len(self.reference_people)), _MOST_PROBES)
         return [slice(start, start + rows) for start in range(0, len(self.probe_people), rows)]
 
     def rows(self) -> Iterator[tuple[int, int, Floats]]:

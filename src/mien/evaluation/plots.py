@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from mien.arrays import Floats
 from mien.evaluation.metrics import hits, mated
-from mien.evaluation.rates import Rates
+from mien.evaluation.rates import REFUSED, Rates
 from mien.evaluation.run import Result
 
 _DET_TICKS = (1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5)
@@ -40,7 +40,7 @@ def _curve(rates: Rates) -> tuple[Floats, Floats, Floats]:
         picks += [values[steps - 1], values[-steps]]
     corners = np.concatenate(picks)
     thresholds = np.unique([corners, np.nextafter(corners, np.float32(np.inf))])
-    thresholds = thresholds[thresholds >= 0]
+    thresholds = thresholds[thresholds > np.nextafter(np.float32(REFUSED), 0)]
     return thresholds, rates.fmr(thresholds), rates.fnmr(thresholds)
 
 
@@ -94,15 +94,20 @@ def _cmc(axes: Axes, result: Result, colour: str) -> None:
     axes.set_ylim(top=1.002)
 
 
+def _mark_default(axes: Axes, result: Result) -> None:
+    if default := result.metrics["at_default"]:
+        axes.axvline(default["threshold"], color="grey", linewidth=0.8)
+
+
 def _errors(axes: Axes, result: Result, colour: str) -> None:
     thresholds, *rates = _curve(result.tally.rates)
     for rate, style in zip(rates, ("-", "--"), strict=True):
         axes.plot(thresholds[rate > 0], rate[rate > 0], colour + style)
-    axes.axvline(result.metrics["at_default"]["threshold"], color="grey", linewidth=0.8)
+    _mark_default(axes, result)
     axes.set(
-        xlabel="threshold (grey: the default)",
+        xlabel="threshold (grey: the default)" if result.model else "cosine threshold",
         ylabel="FMR (solid), FNMR (dashed)",
-        xlim=(0, 16),
+        xlim=(0, 16) if result.model else (-1, 1),
         ylim=(0.5 / result.tally.rates.impostor.total, 1.2),
         yscale="log",
     )
@@ -110,10 +115,11 @@ def _errors(axes: Axes, result: Result, colour: str) -> None:
 
 def _histograms(axes: Axes, result: Result, colour: str) -> None:
     rates = result.tally.rates
-    edges = np.linspace(0, max(6, rates.genuine.values[-1], rates.impostor.values[-1]) * 1.01, 70)
+    highest = max(6 if result.model else 1, rates.genuine.values[-1], rates.impostor.values[-1])
+    edges = np.linspace(result.tally.pairs.lowest, highest * 1.01, 70)
     axes.stairs(np.diff(rates.impostor.share_below(edges)), edges, color=colour, fill=True, alpha=0.35)
     axes.stairs(np.diff(rates.genuine.share_below(edges)), edges, color=colour)
-    axes.axvline(result.metrics["at_default"]["threshold"], color="grey", linewidth=0.8)
+    _mark_default(axes, result)
     axes.set(
         xlabel="score",
         ylabel="impostor (filled), genuine (line)",

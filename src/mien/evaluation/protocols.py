@@ -1,11 +1,16 @@
 """Protocols: which scans are compared with which."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
 
 from mien.datasets.sample import Dataset, Sample, by_subject
 from mien.datasets.splits import some_people, within_people
 from mien.errors import MienError
+
+BURST = "burst"  # The label that says which scans were taken together.
+_TOGETHER = 3  # How many scans make a burst, or an enrolment, where there is no such label.
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,10 @@ class Trial:
     @property
     def samples(self) -> list[Sample]:
         return self.references + (self.probes or [])
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for sample in self.samples for path in (sample.path, *sample.more)]
 
 
 Filter = Callable[[Sample], bool]
@@ -59,6 +68,32 @@ def _open_set(samples: list[Sample], seed: int) -> Trial:
     return Trial(references, [sample for sample in samples if sample.path not in paths])
 
 
+def _together(scans: list[Sample]) -> Sample:
+    return replace(scans[0], more=tuple(scan.path for scan in scans[1:]))
+
+
+def _several_vs_rest(samples: list[Sample], seed: int) -> Trial:
+    """A person's last scan always probes, unless it is their only one."""
+    references, probes = [], []
+    for own in by_subject(samples).values():
+        count = len(_bursts_of(own)[0]) if BURST in own[0].labels else _TOGETHER
+        count = max(1, min(count, len(own) - 1))
+        references.append(_together(own[:count]))
+        probes += own[count:]
+    return Trial(references, probes)
+
+
+def _bursts(samples: list[Sample], seed: int) -> Trial:
+    people = [[_together(burst) for burst in _bursts_of(own)] for own in by_subject(samples).values()]
+    return Trial([own[0] for own in people], [burst for own in people for burst in own[1:]])
+
+
+def _bursts_of(own: list[Sample]) -> list[list[Sample]]:
+    """One person's scans, in runs with one burst label, or else a few at a time."""
+    runs = groupby(enumerate(own), lambda pair: pair[1].labels.get(BURST, pair[0] // _TOGETHER))
+    return [[sample for _, sample in run] for _, run in runs]
+
+
 def _train_test(samples: list[Sample], seed: int) -> Trial:
     return Trial(*within_people(samples, seed))
 
@@ -89,6 +124,11 @@ PROTOCOLS = {
     "open-set": Protocol(
         "half of the people are enrolled by their first scan, and every other scan probes", _open_set
     ),
+    "several-vs-rest": Protocol(
+        "each person's first three scans, or first burst, are enrolled together, and the rest probe singly",
+        _several_vs_rest,
+    ),
+    "bursts": Protocol("each person's first burst is enrolled, and their other bursts probe", _bursts),
     "bu3dfe": Protocol("the neutral scan against all expressions", _neutral_vs_rest, "bu3dfe"),
     "bu3dfe-low": Protocol(
         "the neutral scan against intensities 1 and 2",
@@ -155,7 +195,7 @@ def arrange(dataset: Dataset, name: str, seed: int) -> Trial:
     )
     if not mated or len({sample.subject for sample in trial.samples}) < 2:
         raise MienError(
-            f"under {name} ({protocol.summary}), {dataset.root} needs at least two people, and two scans "
-            "of one of them"
+            f"under {name} ({protocol.summary}), {dataset.root} needs at least two people, and enough scans "
+            "of one of them for a reference and a probe"
         )
     return Trial([sample for own in people.values() for sample in own], probes)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Ints
 
-# The score of a pair that holds a refused scan. It is below every real score, which is at least 0.
+# The score of a pair that holds a refused scan. It is below every real score and cosine.
 REFUSED = -1.0
 # With fewer pairs than this many errors need, even seeing no error would not bound the rate (the rule of 3).
 _ERRORS_TO_MEASURE = 3

@@ -19,6 +19,7 @@ from mien.face.picture import data_url, face_picture, png_bytes
 from mien.files import replacing
 from mien.formats.source import ReadOptions
 from mien.model.batch import embed_file
+from mien.model.model import load_model
 
 _WORST_SHOWN = 6
 
@@ -40,7 +41,7 @@ def write_report(
 
     @cache
     def picture(path: Path) -> str | None:
-        face = embed_file(results[0].model, path, options).face if faces else None
+        face = embed_file(results[0].model or load_model(), path, options).face if faces else None
         return data_url(png_bytes(face_picture(face, 160))) if face else None
 
     environment = jinja2.Environment(
@@ -53,7 +54,7 @@ def write_report(
         results=results,
         plots=plots,
         picture=picture,
-        name_of=lambda sample: scan_name(sample, root),
+        name_of=lambda sample: scan_name(sample.path, root),
         without_root=lambda text: text.replace(f"{root}/", ""),
         worst=lambda result: _worst(result, trial),
     )

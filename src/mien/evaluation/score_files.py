@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from mien.datasets.sample import Sample
 from mien.evaluation.pairs import Pairs
 from mien.evaluation.protocols import Trial
 from mien.evaluation.rates import REFUSED
@@ -13,19 +12,19 @@ from mien.spreadsheets import csv_line
 _COLUMNS = "probe_template_id,probe_subject_id,probe_key,bio_ref_subject_id,bio_ref_template_id,score\n"
 
 
-def scan_name(sample: Sample, root: Path) -> str:
-    path = sample.path.relative_to(root) if sample.path.is_relative_to(root) else sample.path
+def scan_name(path: Path, root: Path) -> str:
+    path = path.relative_to(root) if path.is_relative_to(root) else path
     return path.as_posix().encode(errors="replace").decode()
 
 
 def write_bob(path: Path, pairs: Pairs, trial: Trial, root: Path) -> None:
     """Nine digits give back a float32 exactly. A pair with a refused scan is NaN."""
     probes = trial.probes or trial.references
-    references = [csv_line(sample.subject, scan_name(sample, root)) for sample in trial.references]
+    references = [csv_line(sample.subject, scan_name(sample.path, root)) for sample in trial.references]
     with replacing(path) as file:
         file.write(_COLUMNS.encode())
         for probe, first, scores in track(pairs.rows(), "writing scores", len(probes)):
-            name = scan_name(probes[probe], root)
+            name = scan_name(probes[probe].path, root)
             start = csv_line(name, probes[probe].subject, name)
             lines = (
                 f"{start},{reference},{score:.9g}\n" if score > REFUSED else f"{start},{reference},NaN\n"

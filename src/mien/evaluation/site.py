@@ -9,11 +9,13 @@ import numpy as np
 from mien.datasets.sample import Dataset
 from mien.errors import MienError
 from mien.evaluation.cache import embed_all
-from mien.evaluation.overlap import people_met, with_marks
+from mien.evaluation.overlap import people_met
 from mien.formats.source import ReadOptions
 from mien.model.calibration import Group, recalibrate, supported_fmr
 from mien.model.model import Model
+from mien.model.provenance import with_files
 from mien.model.scale import DEFAULT_FMR, threshold_for
+from mien.model.sites import calibrated_scores
 from mien.model.template import Template
 
 
@@ -31,15 +33,14 @@ def calibrate_to_site(
         (sample, result) for sample in dataset.samples if isinstance(result := results[sample.path], Template)
     ]
     names, people = np.unique([sample.subject for sample, _ in usable], return_inverse=True)
-    groups = [Group(*model.stack([template for _, template in usable]), people)]
+    groups = [Group(model.stack([template for _, template in usable]), people)]
     calibration = recalibrate(model.calibration, groups, model.encoder.similarities)
-    history = with_marks(model.history, "calibrated", [sample for sample, _ in usable])
+    history = with_files(model.history, "calibrated", [sample.path for sample, _ in usable])
     history["calibrated_on"] = f"{len(names)} people of a dataset ({dataset.layout})"
 
-    cosines, typical = np.linspace(-1, 1, 2001)[None], np.full(2001, np.median(groups[0].qualities))
-    before, after = (
-        scale.scores(cosines, typical[:1], typical)[0] for scale in (model.calibration, calibration)
-    )
+    cosines, typical = np.linspace(-1, 1, 2001)[None], np.full(2001, np.median(groups[0].stack.qualities))
+    deviates = (scale.deviates(cosines, typical[:1], typical) for scale in (model.calibration, calibration))
+    before, after = map(calibrated_scores, deviates)
     threshold = threshold_for(DEFAULT_FMR)
     findings = {
         "people": len(names),
@@ -47,6 +48,6 @@ def calibrate_to_site(
         "refused": len(dataset.samples) - len(usable),
         "supported_fmr": supported_fmr(groups),
         "replaced": supported_fmr(groups) <= DEFAULT_FMR,
-        "shift_at_default": float(np.interp(threshold, before, after) - threshold),
+        "shift_at_default": float(np.interp(threshold, before[0], after[0]) - threshold),
     }
     return replace(model, calibration=calibration, history=history, release=0), findings

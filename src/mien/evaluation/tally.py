@@ -16,8 +16,7 @@ from mien.progress import track
 _MOST_KEPT = 60_000_000
 _STEPS_PER_POINT, _HIGHEST_STEPPED = 8192, 64
 # Each person's impostor scores are also counted in coarse bins, for resampling people. Bin 0 is for refusals.
-BINS, _BINS_PER_ROOT = 512, 80.0
-BIN_FLOORS = np.append(REFUSED, (np.arange(BINS - 1) / _BINS_PER_ROOT) ** 2).astype(np.float32)
+_BINS = 512
 NO_SCORE = -2.0
 
 
@@ -41,10 +40,22 @@ class Tally:
     histograms: Ints
 
 
+def bin_floors(pairs: Pairs) -> Floats:
+    """The lowest score in each bin of the histograms."""
+    return np.append(REFUSED, pairs.lowest + (np.arange(_BINS - 1) / _bins_per_root(pairs)) ** 2).astype(
+        np.float32
+    )
+
+
+def _bins_per_root(pairs: Pairs) -> float:
+    """The bins reach to a score of 40, or to a cosine of 1."""
+    return 80.0 if pairs.lowest == 0 else 360.0
+
+
 def tally(pairs: Pairs, threshold: float) -> Tally:
     probes, keep = len(pairs.probe_people), pairs.count <= _MOST_KEPT
     best, counts = np.empty((probes, 2), np.float32), np.empty((probes, 4), np.int64)
-    histograms = np.zeros((pairs.people, BINS), np.int64)
+    histograms = np.zeros((pairs.people, _BINS), np.int64)
     stepped = np.zeros((_HIGHEST_STEPPED + 1) * _STEPS_PER_POINT + 1, np.int64)
     impostors, filled = np.empty(pairs.count if keep else 0, np.float32), 0
     mates, mate_scores = [], []
@@ -53,7 +64,11 @@ def tally(pairs: Pairs, threshold: float) -> Tally:
         scores, own = pairs.score(rows), pairs.probe_people[rows]
         first = rows.start if pairs.symmetric else -1
         _rank(scores, own, pairs.reference_people, first, threshold, best[rows], counts[rows])
-        return rows, scores, *_sort_out(scores, own, pairs.reference_people, first)
+        return (
+            rows,
+            scores,
+            *_sort_out(scores, own, pairs.reference_people, first, pairs.lowest, _bins_per_root(pairs)),
+        )
 
     blocks = pairs.blocks()
     with threadpool_limits(1):
@@ -125,7 +140,9 @@ def _rank(
 
 
 @kernel
-def _sort_out(scores: Floats, own: Ints, people: Ints, first: int) -> tuple[Ints, Floats, Ints]:
+def _sort_out(
+    scores: Floats, own: Ints, people: Ints, first: int, lowest: float, bins_per_root: float
+) -> tuple[Ints, Floats, Ints]:
     """The genuine pairs' (row, column), the impostor scores, and each impostor pair's bin (-1 for others)."""
     places, strangers = np.empty((scores.size, 2), np.int32), np.empty(scores.size, np.float32)
     bins = np.full(scores.shape, -1, np.int16)
@@ -140,7 +157,9 @@ def _sort_out(scores: Floats, own: Ints, people: Ints, first: int) -> tuple[Ints
                 strangers[others] = score
                 others += 1
                 bins[row, column] = (
-                    0 if score < 0 else min(1 + int(np.sqrt(score) * _BINS_PER_ROOT), BINS - 1)
+                    0
+                    if score <= REFUSED
+                    else min(1 + int(np.sqrt(max(score - lowest, 0)) * bins_per_root), _BINS - 1)
                 )
     return places[:mates].copy(), strangers[:others], bins
 

@@ -8,33 +8,34 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mien.datasets import open_dataset, splits
+from mien.evaluation.cache import embed_all
 from mien.evaluation.protocols import arrange
 from mien.evaluation.report import percent
 from mien.evaluation.run import evaluate
 from mien.experiments.tables import Table
 from mien.formats.source import ReadOptions
-from mien.model.fusing import fuse_models
+from mien.model.methods import recipe_of
 from mien.model.model import load_model
 from mien.progress import say
-from mien.training.run import Run, settings_of, train_model
+from mien.training.run import Run, train_model
 
 
-class Trained(NamedTuple):
-    """`data` names datasets."""
+class ModelSpec(NamedTuple):
+    """A model to train. `data` names its datasets."""
 
     recipe: str
     data: tuple[str, ...]
     settings: tuple[str, ...] = ()
     split: str = "all"
-    start: "Trained | None" = None
+    start: "ModelSpec | None" = None
 
-    def but(self, *settings: str) -> "Trained":
+    def but(self, *settings: str) -> "ModelSpec":
         return self._replace(settings=(*self.settings, *settings))
 
 
-class Fused(NamedTuple):
-    first: Trained
-    second: Trained
+class FusionSpec(NamedTuple):
+    first: ModelSpec
+    second: ModelSpec
     rule: str
 
 
@@ -42,14 +43,14 @@ class Row(NamedTuple):
     """`published` is what the authors report for it."""
 
     label: str
-    model: Trained | Fused
+    model: ModelSpec | FusionSpec
     data: str
     protocol: str
     split: str = "all"
     published: str = ""
 
 
-class Plan(NamedTuple):
+class TableSpec(NamedTuple):
     name: str
     title: str
     rows: list[Row]
@@ -77,7 +78,7 @@ class Comparison:
             self.derived[name](self, folder)
         return folder
 
-    def table(self, plan: Plan) -> tuple[Table, list[dict[str, Any]]]:
+    def table(self, plan: TableSpec) -> tuple[Table, list[dict[str, Any]]]:
         """Also gives each row's metrics."""
         lines = [{"table": plan.name, "row": row.label, **self._measured(row)} for row in plan.rows]
         rows = [
@@ -107,30 +108,31 @@ class Comparison:
             splits.split(open_dataset(self.dataset(row.data)), row.split, self.seed),
         )
         trial = arrange(dataset, row.protocol, self.seed)
-        metrics = evaluate(
-            file.stem, model, trial, dataset, self.options, self.out / "cache", self.seed
-        ).metrics
+        embedded = embed_all(model, trial.paths, self.options, self.out / "cache")
+        metrics = evaluate(file.stem, model, embedded, trial, dataset, self.seed).metrics
         known = {name: model.history.get(name) for name in ("steps", "softmax_accuracy")}
         return {**metrics, **known, "protocol": row.protocol, "command": self._command(row.model)}
 
-    def _model(self, spec: Trained | Fused) -> Path:
+    def _model(self, spec: ModelSpec | FusionSpec) -> Path:
         file = self._file(spec)
         if file.exists():
             return file
-        if isinstance(spec, Fused):
+        if isinstance(spec, FusionSpec):
             first, second = (load_model(self._model(part)) for part in spec[:2])
-            fuse_models(first, second, spec.rule).save(file)
+            first.fused_with(second, spec.rule).save(file)
             return file
         start = str(self._model(spec.start)) if spec.start else None
-        config = settings_of(spec.recipe).read(None, self._settings(spec))
+        config = recipe_of(spec.recipe).read(None, self._settings(spec))
         sources = tuple(map(self.dataset, spec.data))
         say(self._command(spec))
-        train_model(Run(config, sources, spec.split, self.options, start), file, self.max_minutes)
+        train_model(
+            Run(spec.recipe, config, sources, spec.split, self.options, start), file, self.max_minutes
+        )
         return file
 
-    def _command(self, spec: Trained | Fused) -> str:
+    def _command(self, spec: ModelSpec | FusionSpec) -> str:
         """What makes the same model."""
-        if isinstance(spec, Fused):
+        if isinstance(spec, FusionSpec):
             words: list[object] = ["fuse", *map(self._file, spec[:2]), "--rule", spec.rule]
         else:
             flags = {
@@ -145,11 +147,11 @@ class Comparison:
             words += [word for setting in self._settings(spec) for word in ("--set", setting)]
         return shlex.join(map(str, ["mien", *words, "--out", self._file(spec)]))
 
-    def _settings(self, spec: Trained) -> list[str]:
+    def _settings(self, spec: ModelSpec) -> list[str]:
         return [*spec.settings, *[f"seed={self.seed}"] * bool(self.seed), *self.overrides]
 
-    def _file(self, spec: Trained | Fused) -> Path:
-        name = spec.rule if isinstance(spec, Fused) else spec.recipe
+    def _file(self, spec: ModelSpec | FusionSpec) -> Path:
+        name = spec.rule if isinstance(spec, FusionSpec) else spec.recipe
         return self._kept("models", name, (spec, self.max_minutes, list(self.overrides))).with_suffix(".mien")
 
     def _kept(self, kind: str, name: str, recipe: object) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mien.datasets import open_dataset
 from mien.datasets.augmenting import Subsampling, write_subsamples
-from mien.experiments.comparison import Comparison, Fused, Plan, Row, Trained
+from mien.experiments.comparison import Comparison, FusionSpec, ModelSpec, Row, TableSpec
 
 RAW = "input.source=raw"
 _STILL = ("augment.jitter=0", "augment.rotation_deg=0")
@@ -45,14 +45,14 @@ def subsamples(
     return write
 
 
-def _mesh(data: str, split: str, matcher: str = "triplet") -> Trained:
+def _mesh(data: str, split: str, matcher: str = "triplet") -> ModelSpec:
     batches = ("encoder.people_per_batch=10", "encoder.scans_per_person=0", "encoder.steps=40000")
-    return Trained("mesh-gcn", (data,), (RAW, *batches, f"encoder.matcher={matcher}"), split)
+    return ModelSpec("mesh-gcn", (data,), (RAW, *batches, f"encoder.matcher={matcher}"), split)
 
 
 def _mesh_results(
     database: str, splits: tuple[str, str], protocols: list[str], published: dict[str, str]
-) -> Plan:
+) -> TableSpec:
     rows = [
         Row(
             f"{matcher}, {protocol}",
@@ -65,11 +65,11 @@ def _mesh_results(
         for matcher, rates in published.items()
         for protocol in protocols
     ]
-    return Plan("mesh", f"Mesh GCN (Wardeberg, tables 5.3 and 5.5). {_RATES}", rows)
+    return TableSpec("mesh", f"Mesh GCN (Wardeberg, tables 5.3 and 5.5). {_RATES}", rows)
 
 
-def _pointnet_results(database: str, published: list[str]) -> Plan:
-    def leaking(kind: str) -> Trained:
+def _pointnet_results(database: str, published: list[str]) -> TableSpec:
+    def leaking(kind: str) -> ModelSpec:
         settings = (
             RAW,
             f"input.points={_CLOUD_POINTS}",
@@ -77,7 +77,7 @@ def _pointnet_results(database: str, published: list[str]) -> Plan:
             "augment.per=scan",
             "encoder.steps=20000",
         )
-        return Trained("pointnet", (f"{database}-{kind}",), settings, "within-person-leaks")
+        return ModelSpec("pointnet", (f"{database}-{kind}",), settings, "within-person-leaks")
 
     first, second = leaking("type-i"), leaking("type-ii")
     rows = [
@@ -92,41 +92,41 @@ def _pointnet_results(database: str, published: list[str]) -> Plan:
         for (label, model, protocol), rates in zip(rows, published, strict=True)
     ]
     honest = "bosphorus-neutral" if database == "bosphorus" else "first-vs-rest"
-    by_person = Trained("pointnet", (database,), (*first.settings[:2], first.settings[-1]), "train")
+    by_person = ModelSpec("pointnet", (database,), (*first.settings[:2], first.settings[-1]), "train")
     made.append(Row("Type I, split by person", by_person, database, honest, "test"))
-    return Plan("pointnet", f"PointNet (Srivastava, tables 4.2 to 4.5). {_RATES}", made)
+    return TableSpec("pointnet", f"PointNet (Srivastava, tables 4.2 to 4.5). {_RATES}", made)
 
 
-def _resnet_results() -> Plan:
+def _resnet_results() -> TableSpec:
     photo, depth = (
-        Trained(f"resnet-{kind}", ("und",), (RAW, "encoder.steps=20000"), "train")
+        ModelSpec(f"resnet-{kind}", ("und",), (RAW, "encoder.steps=20000"), "train")
         for kind in ("photo", "depth")
     )
     both = depth._replace(start=photo)
-    models: dict[str, tuple[Trained | Fused, str]] = {
+    models: dict[str, tuple[ModelSpec | FusionSpec, str]] = {
         "photo": (photo, "99.13, 98.30"),
         "depth": (depth, "99.27, 99.15"),
         "depth, from the photo model": (both, "99.47, 99.24"),
-        "AND": (Fused(photo, both, "and"), "-, 99.49"),
-        "OR": (Fused(photo, both, "or"), "-, 97.05"),
+        "AND": (FusionSpec(photo, both, "and"), "-, 99.49"),
+        "OR": (FusionSpec(photo, both, "or"), "-, 97.05"),
     }
     rows = [Row(label, model, "und", "all-vs-all", "test", rates) for label, (model, rates) in models.items()]
     title = (
         f"ResNet-34, split by person (Srivastava, tables 5.2 and 5.3). {_RATES}, on a split that leaks; "
         "the journal version was retracted"
     )
-    return Plan("resnet", title, rows)
+    return TableSpec("resnet", title, rows)
 
 
-def _augmentations() -> Plan:
+def _augmentations() -> TableSpec:
     rows = [
         Row(label, _mesh("bu3dfe", "train", "concat").but(*settings), "bu3dfe", "bu3dfe", "test", rates)
         for label, (settings, rates) in MESH_AUGMENTATIONS.items()
     ]
-    return Plan("augmentations", f"Mesh augmentations (Wardeberg, table 5.1). {_RATES}", rows)
+    return TableSpec("augmentations", f"Mesh augmentations (Wardeberg, table 5.1). {_RATES}", rows)
 
 
-def _across() -> Plan:
+def _across() -> TableSpec:
     published = {
         ("bu3dfe", "bosphorus"): "72.7, 77.2",
         ("bu3dfe", "frgc"): "3.5, 51.3",
@@ -141,7 +141,7 @@ def _across() -> Plan:
         rows.append(
             Row(f"{' and '.join(others)} to {tested}", _mesh("", "all")._replace(data=others), tested, tested)
         )
-    return Plan("across", f"Mesh GCN across databases (Wardeberg, table 5.2). {_RATES}", rows)
+    return TableSpec("across", f"Mesh GCN across databases (Wardeberg, table 5.2). {_RATES}", rows)
 
 
 _BY_PERSON = ("train", "test")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mien.datasets import GENERATED_MARK, manifest, open_dataset
-from mien.experiments.comparison import Comparison, Fused, Plan, Row, Trained
+from mien.experiments.comparison import Comparison, FusionSpec, ModelSpec, Row, TableSpec
 from mien.experiments.databases import MESH_AUGMENTATIONS, RAW, subsamples
 from mien.files import new_folder
 from mien.formats import ply, read_file
@@ -28,7 +28,9 @@ def _generated(layout: str, people: int, group: int) -> Writer:
 
     def write(comparison: Comparison, folder: Path) -> None:
         population = Population(load_morphable(comparison.dataset("facekit")))
-        write_dataset(population, folder, people, layouts.Plan(layout, _SCANS), 2 * comparison.seed + group)
+        write_dataset(
+            population, folder, people, layouts.Plan(layout, _SCANS), 2 * comparison.seed + group
+        )
 
     return write
 
@@ -59,17 +61,17 @@ DERIVED: dict[str, Writer] = {
     "type-i": subsamples("train", "person", 4000),
 }
 _RANGE, _MESH, _CLOUD, _DEPTH, _PHOTO = (
-    Trained(recipe, ("train",))
+    ModelSpec(recipe, ("train",))
     for recipe in ("range-net", "mesh-gcn", "pointnet", "resnet-depth", "resnet-photo")
 )
-_SPIKED = Trained("pointnet", ("spiked-train",), (RAW,))
-_LEAKING = Trained(
+_SPIKED = ModelSpec("pointnet", ("spiked-train",), (RAW,))
+_LEAKING = ModelSpec(
     "pointnet", ("type-i",), (RAW, "augment.copies=1", "augment.per=scan"), "within-person-leaks"
 )
 
 
-def _plan(name: str, title: str, models: dict[str, Trained | Fused], data: str = "test") -> Plan:
-    return Plan(name, title, [Row(label, model, data, "all-vs-all") for label, model in models.items()])
+def _plan(name: str, title: str, models: dict[str, ModelSpec | FusionSpec], data: str = "test") -> TableSpec:
+    return TableSpec(name, title, [Row(label, model, data, "all-vs-all") for label, model in models.items()])
 
 
 PLANS = [
@@ -82,7 +84,7 @@ PLANS = [
             for m in (_MESH, _CLOUD, _DEPTH, _PHOTO)
         },
     ),
-    Plan(
+    TableSpec(
         "inputs",
         "Raw against aligned",
         [
@@ -128,7 +130,7 @@ PLANS = [
         {"removed": _SPIKED, "left in": _SPIKED.but("input.remove_spikes=false")},
         "spiked-test",
     ),
-    Plan(
+    TableSpec(
         "leak",
         "One raw PointNet under two splits",
         [
@@ -143,7 +145,7 @@ PLANS = [
             "photo": _PHOTO,
             "depth, from ImageNet": _DEPTH,
             "depth, from the photo model": _DEPTH._replace(start=_PHOTO),
-            **{rule.upper(): Fused(_PHOTO, _DEPTH, rule) for rule in ("and", "or", "sum")},
+            **{rule.upper(): FusionSpec(_PHOTO, _DEPTH, rule) for rule in ("and", "or", "sum")},
         },
     ),
 ]

@@ -20,7 +20,7 @@ from mien.face.votes import guesses
 from mien.geometry.heights import Grid
 from mien.geometry.pose import IDENTITY, Pose
 from mien.geometry.registration import DeformableSurface, Registration
-from mien.runtime.archive import array_bytes, bytes_array
+from mien.runtime.arrays import array_bytes, bytes_array
 from mien.runtime.network import Network
 from mien.scan import Scan
 

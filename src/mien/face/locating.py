@@ -28,8 +28,8 @@ def locate(finder: Finder, scan: Scan) -> Face:
         if stated is not None and not is_life_size(stated / scale):
             raise NoFaceError(
                 Refusal.SCALE,
-                f"as read, the face is about {float(f'{stated / scale:.2g}'):g} times life size; check --units, "
-                "--scale or --depth-scale",
+                f"as read, the face is about {float(f'{stated / scale:.2g}'):g} times life size; check "
+                "--units, --scale or --depth-scale",
             )
         surface = Surface(scan, scale)
         if stated is None and (sightings := _life_size(finder, surface)):

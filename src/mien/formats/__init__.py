@@ -96,9 +96,12 @@ def read_options(
     return ReadOptions(stated_scale(units, scale), camera, depth_scale, pixel_mm, mirrored)
 
 
-def read_file(path: Path, options: ReadOptions) -> Scan:
+def read_file(path: Path, options: ReadOptions, consulted: list[Path] | None = None) -> Scan:
+    """The files beside it that the reader looks for, now or for its photo, are added to `consulted`."""
     _reader_of(str(path))
-    return parse(Source(str(path), read_limited(path), options, path.parent))
+    return parse(
+        Source(str(path), read_limited(path), options, path.parent, [] if consulted is None else consulted)
+    )
 
 
 def parse(source: Source) -> Scan:

@@ -59,5 +59,10 @@ def grid_uv(valid: np.ndarray) -> Floats:
 def vertex_uv(count: int, corners: Ints, corner_uv: Floats) -> Floats:
     """One place on a texture per vertex, from one per corner with v upward."""
     uv = np.zeros((count, 2))
-    uv[corners] = corner_uv * (1, -1) + (0, 1)
+    uv[corners] = flipped_v(corner_uv)
     return uv
+
+
+def flipped_v(uv: Floats) -> Floats:
+    """Between places with v downward, as mien has them, and with v upward, as mesh formats do."""
+    return uv * (1, -1) + (0, 1)

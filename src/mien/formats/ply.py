@@ -60,7 +60,7 @@ def read(source: Source) -> Scan:
         picture = source.beside(texture[1].decode(errors="replace")) if texture else None
         if colours is not None and (picture is None or uv is None):
             return photos.from_colours(colours)
-        return photos.from_picture(picture, None if uv is None else uv * (1, -1) + (0, 1))
+        return photos.from_picture(picture, None if uv is None else photos.flipped_v(uv))
 
     return Scan(points, triangles, photo=photo)
 
@@ -70,7 +70,7 @@ def write(points: Floats, triangles: Ints | None, photo: Photo | None = None, ph
     columns, comment = dict(zip("xyz", points.astype("<f4").T, strict=True)), ""
     if photo is not None and photo.colours is not None and photo.places is not None:
         columns |= zip(_COLOURS[0], photo.colours.T, strict=True)
-        columns |= zip(_PLACES[0], (photo.places * (1, -1) + (0, 1)).astype("<f4").T, strict=True)
+        columns |= zip(_PLACES[0], photos.flipped_v(photo.places).astype("<f4").T, strict=True)
         comment = f"comment TextureFile {photo_name}\n"
     properties = [f"property {'uchar' if name in _COLOURS[0] else 'float'} {name}\n" for name in columns]
     faces = np.zeros(0 if triangles is None else len(triangles), [("count", "u1"), ("corners", "<i4", 3)])

@@ -4,7 +4,7 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
-from mien.formats.text import Rows
+from mien.formats.text import NumberRows
 
 
 def fans(corners: Floats | Ints, starts: Ints, counts: Ints) -> Ints:
@@ -22,7 +22,7 @@ def fans(corners: Floats | Ints, starts: Ints, counts: Ints) -> Ints:
     return indices(np.stack([corners[first], corners[second], corners[second + 1]], axis=1))
 
 
-def counted_fans(rows: Rows, column: int) -> Ints:
+def counted_fans(rows: NumberRows, column: int) -> Ints:
     """The same for rows of text that give a count in `column`, then that many corners."""
     counts = rows.columns([column])[:, 0]
     wrong = ~((counts >= 0) & (counts < rows.widths - column))

@@ -30,12 +30,14 @@ class ReadOptions:
 
 @dataclass
 class Source:
-    """`folder` is where the file's companions are. None means that it has none, as for an upload."""
+    """`folder` is where the file's companions are. None means that it has none, as for an upload.
+    `consulted` gathers each path that `beside` tried, whether or not a file was there."""
 
     name: str
     data: bytes
     options: ReadOptions = field(default_factory=ReadOptions)
     folder: Path | None = None
+    consulted: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.data = self.data.removeprefix(codecs.BOM_UTF8)
@@ -55,11 +57,13 @@ class Source:
             given = PureWindowsPath(name)
             parts = (given.name,) if given.anchor or ".." in given.parts else given.parts
             path = self.folder.joinpath(*parts)
+            self.consulted.append(path)
             try:
                 if path.is_file():
                     return path
                 for other in path.parent.iterdir():
                     if other.name.lower() == path.name.lower() and other.is_file():
+                        self.consulted.append(other)
                         return other
             except (OSError, ValueError):
                 continue

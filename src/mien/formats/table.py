@@ -8,7 +8,7 @@ import numpy as np
 from mien.errors import ScanError
 from mien.formats import photos
 from mien.formats.source import Source
-from mien.formats.text import WORD, Rows, check_last_number, read_rows, unix_lines
+from mien.formats.text import WORD, NumberRows, check_last_number, read_rows, unix_lines
 from mien.scan import Photo, Scan
 
 # Separator and decimal mark. Where two read the file equally well, the earlier wins.
@@ -41,14 +41,14 @@ def read(source: Source) -> Scan:
     return Scan(points, photo=photo)
 
 
-def _fit(sample: Rows) -> float:
+def _fit(sample: NumberRows) -> float:
     """How many rows a dialect reads as points, and then how much of the rest it reads as numbers."""
     return (
         np.count_nonzero(_numbers_in(sample) >= 3) + np.isfinite(sample.values).mean() if len(sample) else 0.0
     )
 
 
-def _check_widths(rows: Rows, width: int) -> None:
+def _check_widths(rows: NumberRows, width: int) -> None:
     overlong = (rows.widths > width) & np.isfinite(rows.values[rows.starts + rows.widths - 1])
     if overlong.any():
         raise rows.error(
@@ -58,11 +58,11 @@ def _check_widths(rows: Rows, width: int) -> None:
         raise rows.error(len(rows) - 1, "has too few numbers; the file is cut short")
 
 
-def _numbers_in(rows: Rows) -> np.ndarray:
+def _numbers_in(rows: NumberRows) -> np.ndarray:
     return np.add.reduceat(np.isfinite(rows.values), rows.starts, dtype=int)
 
 
-def _first_point(sample: Rows) -> int:
+def _first_point(sample: NumberRows) -> int:
     """The first row that looks like most rows do. What stands above it is a title or a header."""
     numbers = _numbers_in(sample) if len(sample) else np.zeros(0, int)
     if not (numbers >= 3).any():
@@ -101,7 +101,7 @@ def _header(above: bytes, delimiter: str, width: int) -> list[str]:
     return []
 
 
-def _coordinates(sample: Rows, names: list[str]) -> list[int]:
+def _coordinates(sample: NumberRows, names: list[str]) -> list[int]:
     """The columns of x, y and z: by name, or else the first three of numbers that are not a row count."""
     if names:
         return [names.index(axis) for axis in "xyz"]

@@ -18,7 +18,7 @@ _POWERS = 10.0 ** np.arange(-300, 301)
 
 
 @dataclass(frozen=True)
-class Rows:
+class NumberRows:
     """The lines of `text` that hold something. Row r begins at byte `places[r]`, and its `widths[r]`
     cells at `values[starts[r]]`."""
 
@@ -31,8 +31,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: slice) -> "Rows":
-        return Rows(self.text, self.values, self.starts[rows], self.widths[rows], self.places[rows])
+    def __getitem__(self, rows: slice) -> "NumberRows":
+        return NumberRows(self.text, self.values, self.starts[rows], self.widths[rows], self.places[rows])
 
     def columns(self, wanted: list[int]) -> Floats:
         """(rows, len(wanted)) numbers. A row that lacks one is an error."""
@@ -83,7 +83,7 @@ def read_rows(
     keyword: bytes = b"",
     delimiter: str = " ",
     decimal: str = ".",
-) -> Rows:
+) -> NumberRows:
     """Parse `text[start:end]`. A space as `delimiter` stands for any white space, and # begins a comment.
 
     With a `keyword`, only the lines that begin with it are read, and a slash ends a number.
@@ -98,7 +98,7 @@ def read_rows(
         )
         parts.append((values, rows[:, 0] + cells, rows[:, 1].copy(), rows[:, 2] + start))
         start, cells = stop, cells + len(values)
-    return Rows(text, *(np.concatenate(part) for part in zip(*parts, strict=True)))
+    return NumberRows(text, *(np.concatenate(part) for part in zip(*parts, strict=True)))
 
 
 def unix_lines(text: bytes) -> bytes:

@@ -60,7 +60,7 @@ def write(points: Floats, triangles: Ints, photo: Photo | None = None, photo_nam
     shape = f"coord Coordinate {{ point [\n{coordinates}] }}\ncoordIndex [\n{corners}]\n"
     look = ""
     if photo is not None and photo.places is not None:
-        uv = ("%.4f %.4f,\n" * len(points)) % tuple((photo.places * (1, -1) + (0, 1)).ravel().tolist())
+        uv = ("%.4f %.4f,\n" * len(points)) % tuple(photos.flipped_v(photo.places).ravel().tolist())
         shape += f"texCoord TextureCoordinate {{ point [\n{uv}] }}\n"
         look = f'appearance Appearance {{ texture ImageTexture {{ url "{photo_name}" }} }}\n'
     return f"#VRML V2.0 utf8\nShape {{ {look}geometry IndexedFaceSet {{\n{shape}}} }}\n".encode()

@@ -13,7 +13,7 @@ from mien.gallery.database import Database
 from mien.gallery.enrolment import refuse_duplicates
 from mien.gallery.records import Subject
 from mien.gallery.store import Store
-from mien.gallery.upgrade import batches, embed_shapes
+from mien.gallery.upgrade import batches, is_current, renewed, reusable
 from mien.progress import track
 
 
@@ -29,8 +29,9 @@ def export(store: Store, path: Path) -> None:
                 query = sql.select(table).execution_options(yield_per=64)
                 for page in rows.connection.execute(query).mappings().partitions():
                     connection.execute(table.insert(), [dict(row) for row in page])
-    with store.reading() as rows:
-        rows.note("export")
+    if not store.is_backup:
+        with store.reading() as rows:
+            rows.note("export")
 
 
 def merge(store: Store, source: Store, allow_duplicate: bool) -> list[Subject]:
@@ -39,6 +40,7 @@ def merge(store: Store, source: Store, allow_duplicate: bool) -> list[Subject]:
     added = []
     with source.snapshot() as theirs, store.writing() as ours:
         model, index = store.model(ours), store.index(ours)
+        reuse = reusable(source, theirs, model)
         for persons in batches(track(theirs.everyone(), "importing", len(theirs.ids()))):
             new = []
             for person in persons:
@@ -49,8 +51,10 @@ def merge(store: Store, source: Store, allow_duplicate: bool) -> list[Subject]:
                     )
                 if known is None:
                     stored = theirs.shapes(person.id)
-                    if person.templates[0].fingerprint != model.fingerprint:
-                        person = replace(person, templates=embed_shapes(model, stored))
+                    if not is_current(theirs, model):
+                        person = replace(
+                            person, templates=renewed(model, stored, person.templates if reuse else None)
+                        )
                     if not allow_duplicate:
                         refuse_duplicates(ours, index, model, name, person.templates)
                     new.append((person, stored))

@@ -9,10 +9,10 @@ from pathlib import Path
 from mien.datasets.sample import Dataset, by_subject
 from mien.errors import DuplicateError, MienError, MismatchError
 from mien.formats.source import ReadOptions
-from mien.gallery.enrolment import strays
+from mien.gallery.enrolment import cover_refusal, strays
 from mien.gallery.gallery import Gallery
 from mien.gallery.records import checked_name
-from mien.model.batch import embed_files
+from mien.model.batch import Outcome, embed_files
 from mien.progress import track
 
 
@@ -24,6 +24,10 @@ class Enrolment:
     scans: int
     refused: list[tuple[Path, MienError]]
     already: bool = False
+
+
+def refusal_to_enrol(outcome: Outcome) -> MienError | None:
+    return outcome.error or (cover_refusal(outcome.face) if outcome.face else None)
 
 
 def enroll_dataset(
@@ -53,10 +57,10 @@ def enroll_dataset(
     for name, samples in track(waiting.items(), "enrolling", len(waiting)):
         refused, good = list[tuple[Path, MienError]](), []
         for outcome in islice(outcomes, len(samples)):
-            if outcome.encoded:
+            if refusal := refusal_to_enrol(outcome):
+                refused.append((outcome.path, refusal))
+            elif outcome.encoded:
                 good.append((outcome.path, outcome.encoded))
-            elif outcome.error:
-                refused.append((outcome.path, outcome.error))
         for place in reversed(
             [] if force or not good else strays(model, [], [face.template for _, face in good])
         ):

@@ -8,6 +8,7 @@ from mien.gallery.rows import Rows
 from mien.gallery.schema import people, shapes
 from mien.gallery.shapes import unpack_shape
 from mien.gallery.store import Store
+from mien.gallery.upgrade import is_current, renewed, reusable
 from mien.model.template import combine
 from mien.progress import track
 
@@ -18,15 +19,13 @@ def problems(store: Store) -> list[str]:
         ids = rows.ids()
         try:
             blocks, loaded = dict(rows.blocks()), store.index(rows)
-            if loaded.people != len(ids) and loaded.revision == rows.state.revision:
+            if loaded.people != len(ids) + len(rows.expired_ids()) and loaded.revision == rows.state.revision:
                 found.append("the index does not hold the same number of people as the gallery")
         except MienError as error:
             return [*found, str(error)]
         for id_ in track(ids, "checking", len(ids)):
             try:
-                found += _person_problems(
-                    rows, id_, rows.state.fingerprint, blocks.get(id_ // index.BLOCK_PEOPLE, b"")
-                )
+                found += _person_problems(store, rows, id_, blocks.get(id_ // index.BLOCK_PEOPLE, b""))
             except MienError as error:
                 found.append(f"record {id_}: {error}")
         if (
@@ -39,13 +38,20 @@ def problems(store: Store) -> list[str]:
     return found
 
 
-def _person_problems(rows: Rows, id_: int, fingerprint: str, block: bytes) -> list[str]:
+def _person_problems(store: Store, rows: Rows, id_: int, block: bytes) -> list[str]:
     (person,) = rows.with_ids([id_])
     entry, named = index.entry(combine(person.templates)), rows.named(person.about.subject)
+    model, stored, fingerprint = store.model(rows), rows.shapes(id_), rows.state.fingerprint
+    whole = len([unpack_shape(shape) for shape in stored]) == person.about.scans
+    usable = person.templates
+    if whole and not is_current(rows, model):  # What the next upgrade will make of them.
+        usable = renewed(model, stored, usable if reusable(store, rows, model) else None)
     faults = {
         "has a template from another model": any(t.fingerprint != fingerprint for t in person.templates),
-        "does not have a shape for each scan": len([unpack_shape(s) for s in rows.shapes(id_)])
-        != person.about.scans,
+        "does not have a shape for each scan": not whole,
+        "has only covered, distorted or noisy scans, and matches nobody; scan them again": not any(
+            template.quality for template in usable
+        ),
         "is not in the index as stored": not index.holds(block, id_, entry),
         "cannot be found by name": named is None or named.id != id_,
     }

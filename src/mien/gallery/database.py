@@ -1,9 +1,11 @@
 """Connections to SQLite or PostgreSQL: transactions, durability, erasure and errors."""
 
+import os
+import secrets
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ class Database:
     def __init__(self, location: str) -> None:
         self.path: Path | None = None
         self._closed = False
+        self._in_memory: tuple[str, sqlite3.Connection] | None = None  # A copy lasts while this is open.
         if "://" not in location:
             self.path, self.name = Path(location).expanduser().absolute(), location
             self._engine = sql.create_engine(
@@ -48,9 +51,8 @@ class Database:
 
     def _connect_sqlite(self) -> sqlite3.Connection:
         assert self.path is not None
-        connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw", _WAIT_S, uri=True, check_same_thread=False
-        )
+        uri = self._in_memory[0] if self._in_memory else f"{self.path.as_uri()}?mode=rw"
+        connection = sqlite3.connect(uri, _WAIT_S, uri=True, check_same_thread=False)
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA synchronous = NORMAL")
         return connection
@@ -134,6 +136,20 @@ class Database:
                     raise
                 time.sleep(0.02)
 
+    def is_backup(self) -> bool:
+        """Whether this is an export, which has no write-ahead log, or any other file that is read-only."""
+        return bool(self.path) and (
+            self._pragma("journal_mode") != "wal" or not os.access(str(self.path), os.W_OK)
+        )
+
+    def copy_in_memory(self) -> "Database":
+        """A private copy of a SQLite file, which leaves nothing on the disk."""
+        copy, uri = Database(self.name), f"file:{secrets.token_hex(8)}?mode=memory&cache=shared"
+        copy._in_memory = uri, sqlite3.connect(uri, uri=True, check_same_thread=False)
+        with closing(self._connect_sqlite()) as original:
+            original.backup(copy._in_memory[1])
+        return copy
+
     def damage(self) -> list[str]:
         """What SQLite's own check finds wrong with the file."""
         verdict = self._pragma("integrity_check(1)") if self.path else "ok"
@@ -146,3 +162,5 @@ class Database:
     def close(self) -> None:
         self._closed = True
         self._engine.dispose()
+        if self._in_memory:
+            self._in_memory[1].close()

@@ -2,13 +2,30 @@
 
 from collections.abc import Sequence
 
-from mien.errors import DuplicateError
+from mien.errors import DuplicateError, NoFaceError, Refusal
+from mien.face.face import Face
 from mien.gallery.index import Index
 from mien.gallery.rows import Rows
 from mien.gallery.search import ranked
 from mien.model.model import Model
 from mien.model.scale import search_threshold
 from mien.model.template import Template, combine
+
+# A fringe or a scarf at the edge of the face covers less than this.
+_MOST_COVERED = 0.1
+# A person's scans agree with each other this well in any pose and expression, and few strangers' do.
+_SAME_PERSON_DEVIATE = 3.7
+
+
+def cover_refusal(face: Face) -> NoFaceError | None:
+    """A probe may be recognised by what shows of it, but a reference has to show the whole face."""
+    if face.quality.covered <= _MOST_COVERED:
+        return None
+    return NoFaceError(
+        Refusal.HIDDEN,
+        f"{face.quality.covered:.0%} of the face is covered; to enrol, take off any mask or visor, and move "
+        "hands and hair away",
+    )
 
 
 def refuse_duplicates(
@@ -29,10 +46,16 @@ def strays(model: Model, earlier: Sequence[Template], new: Sequence[Template]) -
 
     With no earlier scans, the person is whoever most of the new ones show.
     """
-    accepted, waiting = list(earlier), list(range(len(new)))
+
+    def matches(template: Template) -> bool:
+        return bool(
+            model.deviates(model.stack([template]), model.stack([combine(accepted)])) >= _SAME_PERSON_DEVIATE
+        )
+
+    accepted, waiting = [template for template in earlier if template.quality], list(range(len(new)))
     if not accepted:
         accepted.append(new[waiting.pop(int(model.scores(new, new).clip(max=10).sum(axis=1).argmax()))])
-    while matching := [place for place in waiting if model.compare(new[place], combine(accepted)).match]:
+    while matching := [place for place in waiting if matches(new[place])]:
         accepted += [new[place] for place in matching]
         waiting = [place for place in waiting if place not in matching]
     return waiting

@@ -20,17 +20,16 @@ from mien.errors import (
 from mien.face.face import Face
 from mien.gallery import backup, check, upgrade
 from mien.gallery.cipher import read_key
-from mien.gallery.enrolment import refuse_duplicates, strays
-from mien.gallery.records import Event, Person, Subject, checked_expiry, checked_name, checked_note
+from mien.gallery.enrolment import cover_refusal, refuse_duplicates, strays
+from mien.gallery.records import Event, Record, Subject, checked_expiry, checked_name, checked_note
 from mien.gallery.rows import Rows
-from mien.gallery.search import Candidate, Identification, ranked
+from mien.gallery.search import Candidate, Identification, ranked, site_scores
 from mien.gallery.shapes import pack_shape
 from mien.gallery.store import Store
 from mien.gallery.tokens import Tokens
-from mien.model.batch import EncodedFace
 from mien.model.model import Decision, Model, Probe, load_model
-from mien.model.scale import DEFAULT_FMR, search_threshold
-from mien.model.template import Template, combine
+from mien.model.scale import DEFAULT_FMR, search_threshold, threshold_for
+from mien.model.template import EncodedFace, Template, combine
 from mien.scan import Photo, Scan
 
 AnyPath = str | os.PathLike[str]
@@ -56,42 +55,41 @@ class Gallery:
         self._last_model: Model | None = None
         self._store = store = Store(os.fspath(location), read_key(key_file) if key_file else None)
         try:
-            if not store.exists():
+            if not store.open():
                 if not create:
                     raise NoGalleryError(
                         f"there is no gallery at {store.database.name}; enrol someone to create one"
                     )
                 store.create(named or load_model())
-            with store.reading() as rows:
-                if named is not None and not named.decides_as(store.model(rows)):
+            with self._reading() as rows:
+                own, state = store.model(rows), rows.state
+            if named is not None and not named.decides_as(own):
+                if not named.fingerprint == state.fingerprint != own.fingerprint:
                     raise GalleryError(
                         f"{store.database.name} uses another model or calibration; leave the model out, or "
                         "move the gallery to it with: mien gallery upgrade --model MODEL"
                     )
+                self.upgrade(named)  # It is a copy of what was packaged then, and the gallery stays with it.
         except BaseException:
             self.close()
             raise
 
     @property
     def model(self) -> Model:
-        """The model in use. If that is the packaged one and a newer is installed, this upgrades the
-        gallery."""
+        """The model that decides. Reading this changes nothing: if a newer packaged model is installed, the
+        gallery moves to it at the next enrolment or decision, or on `upgrade`."""
         with self._store.reading() as rows:
             model, state = self._store.model(rows), rows.state
-        if model.fingerprint != state.fingerprint:
-            if model.release <= state.release:
-                raise GalleryError(
-                    f"{self._store.database.name} was made with a newer model than this mien has; upgrade "
-                    "mien"
-                )
-            upgrade.change_model(self._store, model)
-        self._last_model = model
+        if model.fingerprint != state.fingerprint and model.release <= state.release:
+            raise GalleryError(
+                f"{self._store.database.name} was made with a newer model than this mien has; upgrade mien"
+            )
         return model
 
     @property
     def own_model(self) -> Model | None:
         """The model of which the gallery keeps a copy, or None if it follows the packaged one."""
-        with self._store.reading() as rows:
+        with self._reading() as rows:
             return self._store.model(rows) if rows.state.model_digest else None
 
     def enroll(
@@ -114,12 +112,14 @@ class Gallery:
             checked_name(name),
             checked_note(consent),
             checked_expiry(expires),
-            self.model,
+            self._caught_up(),
         )
         given = scans if isinstance(scans, Sequence) and not isinstance(scans, str | Photo) else [scans]
         faces = [scan if isinstance(scan, EncodedFace) else _encoded(model, scan) for scan in given]
         if not faces:
             raise MienError("give at least one scan to enrol")
+        if refusal := next(filter(None, (cover_refusal(encoded.face) for encoded in faces)), None):
+            raise refusal
         templates, shapes = [model.embed(f.template) for f in faces], [pack_shape(f.face) for f in faces]
         with self._store.writing() as rows:
             if not self._is_current(rows, model):
@@ -142,15 +142,17 @@ class Gallery:
                 expiry or before.expires,
             )
             id_ = known.id if known else rows.new_ids(1)[0]
-            rows.save([Person(id_, about, earlier + templates)], [(id_, shape) for shape in shapes])
+            rows.save([Record(id_, about, earlier + templates)], [(id_, shape) for shape in shapes])
             rows.note("enroll", person=id_)
         return about
 
     def verify(self, name: str, scan: Probe, *, fmr: float = DEFAULT_FMR) -> Decision:
         """Whether a scan, or a list of frames, shows the named person, at the false match rate `fmr`."""
+        threshold = threshold_for(fmr)
         with self._deciding("verify", scan) as (rows, model, probe):
             person = self._known(rows, name)
-            decision = model.compare(probe, combine(person.templates), fmr=fmr)
+            (score,) = site_scores(self._store.index(rows), model, probe, [combine(person.templates)])
+            decision = Decision(score >= threshold, score, threshold)
             rows.note("verify", "match" if decision.match else "no match", person.id)
         return decision
 
@@ -180,12 +182,12 @@ class Gallery:
         return person.about
 
     def subject(self, name: str) -> Subject:
-        with self._store.reading() as rows:
+        with self._reading() as rows:
             return self._known(rows, name).about
 
     def subjects(self) -> list[Subject]:
         """Everyone, in order of name."""
-        with self._store.reading() as rows:
+        with self._reading() as rows:
             return sorted((person.about for person in rows.everyone()), key=lambda about: about.subject)
 
     def page(
@@ -193,7 +195,7 @@ class Gallery:
     ) -> tuple[list[Subject], int | None]:
         """Up to `limit` people in order of enrolment, and the `after` of the next page if there is one."""
         wanted = unicodedata.normalize("NFC", containing).casefold()
-        with self._store.reading() as rows:
+        with self._reading() as rows:
             found = list(
                 islice((p for p in rows.everyone(after) if wanted in p.about.subject.casefold()), limit + 1)
             )
@@ -206,17 +208,18 @@ class Gallery:
 
     def log(self, last: int | None = None) -> list[Event]:
         """The audit log, or its `last` entries, oldest first."""
-        with self._store.reading() as rows:
+        with self._reading() as rows:
             return rows.events(last)
 
     def check(self) -> list[str]:
-        """What is wrong with the gallery. Empty if it is whole."""
+        """What is wrong with the gallery, and who has to be scanned again. Empty if all is well."""
+        self._erase_expired()
         return check.problems(self._store)
 
     def upgrade(self, model: Model | None = None) -> None:
         """Move to `model` by embedding the stored shapes again, or else catch up with the packaged model."""
         if model is None:
-            _ = self.model
+            self._caught_up()
         else:
             upgrade.change_model(self._store, model)
             self._last_model = None
@@ -227,15 +230,16 @@ class Gallery:
 
     def export(self, path: AnyPath) -> None:
         """Write a backup to a new file."""
+        self._erase_expired()
         backup.export(self._store, Path(path))
 
     def import_from(self, other: "Gallery", *, allow_duplicate: bool = False) -> list[Subject]:
         """Add the people of an export, or of any other gallery, and return those who were new."""
-        _ = self.model
+        self._caught_up()
         return backup.merge(self._store, other._store, allow_duplicate)
 
     def close(self) -> None:
-        self._store.database.close()
+        self._store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -244,34 +248,60 @@ class Gallery:
         self.close()
 
     def __len__(self) -> int:
-        with self._store.reading() as rows:
-            return self._store.index(rows).people
+        with self._reading() as rows:
+            return self._store.index(rows).people - len(rows.expired_ids())
 
     def __contains__(self, name: str) -> bool:
-        with self._store.reading() as rows:
+        with self._reading() as rows:
             return rows.named(checked_name(name)) is not None
+
+    @contextmanager
+    def _reading(self) -> Iterator[Rows]:
+        """Any use of a gallery erases those whose consent has run out. A backup only hides them."""
+        with self._store.reading() as rows:
+            if self._store.is_backup or not rows.any_expired:
+                yield rows
+                return
+        self._store.erase_expired()
+        with self._store.reading() as rows:
+            yield rows
+
+    def _erase_expired(self) -> None:
+        with self._reading():
+            pass
+
+    def _caught_up(self) -> Model:
+        """The model in use, once the gallery has moved to a newer packaged one and checked its scans."""
+        model = self.model
+        with self._store.reading() as rows:
+            current = upgrade.is_current(rows, model)
+        if not current:
+            upgrade.change_model(self._store, model)
+        self._last_model = model
+        return model
 
     @contextmanager
     def _deciding(self, action: str, scan: Probe) -> Iterator[tuple[Rows, Model, Template]]:
         """Embeds before the transaction begins, so that a decision rests on the gallery as it then is."""
-        model = self._last_model or self.model
+        model = self._last_model or self._caught_up()
         while True:
             try:
                 probe = model.embed(scan)
             except NoFaceError as refusal:
-                with self._store.reading() as rows:
+                with self._reading() as rows:
                     rows.note(action, f"refused: {refusal.kind}")
                 raise
             with self._store.reading() as rows:
-                if self._is_current(rows, model):
+                if self._is_current(rows, model) and not rows.any_expired:
                     yield rows, model, probe
                     return
-            model = self.model
+            self._store.erase_expired()
+            model = self._caught_up()
 
     def _is_current(self, rows: Rows, model: Model) -> bool:
-        return rows.state.fingerprint == model.fingerprint and self._store.model(rows) is model
+        return upgrade.is_current(rows, model) and self._store.model(rows) is model
 
-    def _known(self, rows: Rows, name: str) -> Person:
+    def _known(self, rows: Rows, name: str) -> Record:
         person = rows.named(checked_name(name))
         if person is None:
             raise UnknownSubjectError(f"nobody is enrolled as {name!r}")

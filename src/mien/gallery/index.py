@@ -3,26 +3,27 @@
 import numpy as np
 
 from mien.arrays import Floats, Ints
-from mien.gallery.records import Person
+from mien.gallery.records import Record
 from mien.jit import kernel
 from mien.model.encoder import Stack
 from mien.model.model import Model
+from mien.model.sites import cohort_of
 from mien.model.template import Template
 
 BLOCK_PEOPLE = 256
-# An entry is a float32 scale (0 for nobody), a float32 quality, and then the vector's bytes.
+# An entry is a float32 inflation (0 for nobody), a float32 quality, and then the vector's bytes.
 _HEADER_BYTES = 8
 # Quality reorders only near neighbours, so it is applied to about this many of the best cosines.
 _NEAREST = 4096
 _PEOPLE_AT_ONCE = 4096  # Bounds the memory that a Siamese head's search takes.
 _MOST_MET = 4096
-Entrant = tuple[Person, Template]  # With their scans combined.
+Entrant = tuple[Record, Template]  # With their scans combined.
 
 
 def entry(template: Template) -> bytes:
     scale = abs(template.vector).max() / 127
     return (
-        np.array([scale, template.quality], "<f4").tobytes()
+        np.array([template.inflation, template.quality], "<f4").tobytes()
         + np.rint(template.vector / scale).astype("i1").tobytes()
     )
 
@@ -35,6 +36,8 @@ class Index:
         self.people = 0
         self._store: Ints = np.zeros((0, _HEADER_BYTES), np.int8)
         self._entries: Ints = self._store
+        self._scales: Floats = np.zeros(0, np.float32)  # Each brings an entry's codes to unit length.
+        self._cohort: tuple[int, Stack] | None = None
         self._met: tuple[int, dict[int, Entrant]] = -1, {}
 
     def met(self, revision: int) -> dict[int, Entrant]:
@@ -52,35 +55,48 @@ class Index:
             grown = np.zeros((end + end // 4, entries.shape[1]), np.int8)
             if len(self._entries):
                 grown[: len(self._entries)] = self._entries
-            self._store = grown
+            self._store, self._scales = grown, np.pad(self._scales, (0, len(grown) - len(self._scales)))
         self.people += _occupied(entries) - _occupied(self._store[start:end])
         # Rounding changes a vector's length a little, which would outweigh the differences between the
         # vectors of an encoder that keeps them close together.
-        entries, codes = entries.copy(), entries[:, _HEADER_BYTES:].astype(np.float32)
-        scales = entries[:, :4].view("<f4")[:, 0]
-        np.divide(1, np.sqrt(np.einsum("pk,pk->p", codes, codes)), out=scales, where=scales != 0)
-        self._store[start:end] = entries
+        codes = entries[:, _HEADER_BYTES:].astype(np.float32)
+        lengths = np.sqrt(np.einsum("pk,pk->p", codes, codes))
+        self._store[start:end], self._scales[start:end] = entries, (lengths > 0) / np.maximum(lengths, 1)
         self._entries = self._store[: max(end, len(self._entries))]
 
-    def shortlist(self, probe: Template, model: Model, count: int) -> list[int]:
-        """The ids of about the `count` best-scoring people."""
+    def cohort(self) -> Stack:
+        """The people whose likeness to a probe shows what its site shares."""
+        known, revision = self._cohort, self.revision
+        if known is None or known[0] != revision:
+            ids = np.flatnonzero(self._scales[: len(self._entries)])
+            self._cohort = known = revision, self._stack(ids[cohort_of(len(ids))])
+        return known[1]
+
+    def shortlist(self, probe: Stack, model: Model, count: int) -> list[int]:
+        """The ids of about the `count` people who score best against a stack of one."""
         entries = self._entries
+        scales = self._scales[: len(entries)]
         if not self.people:
             return []
-        scales, qualities = entries[:, :_HEADER_BYTES].view("<f4").T
-        query = model.stack([probe])
         if model.encoder.by_cosine:
-            ids, alike = _nearest(entries, scales, probe.vector, max(_NEAREST, 4 * count))
+            ids, alike = _nearest(entries, scales, probe.vectors[0], max(_NEAREST, 4 * count))
         else:
             ids = np.flatnonzero(scales)
             pages = np.split(ids, range(_PEOPLE_AT_ONCE, len(ids), _PEOPLE_AT_ONCE))
-            stacks = (
-                Stack(entries[page, _HEADER_BYTES:] * scales[page, None], qualities[page]) for page in pages
+            alike = np.concatenate(
+                [model.encoder.similarities(probe, self._stack(page))[0] for page in pages]
             )
-            alike = np.concatenate([model.encoder.similarities(query, stack)[0] for stack in stacks])
-        z = model.calibration.standard_scores(alike[None], query.qualities, qualities[ids])[0]
-        best: list[int] = (ids[np.argpartition(z, -count)[-count:]] if len(ids) > count else ids).tolist()
+        inflations, qualities = entries[:, :_HEADER_BYTES].view("<f4")[ids].T
+        deviates = model.calibrated(alike[None], probe, Stack(probe.vectors, qualities, inflations))[0]
+        best: list[int] = (
+            ids[np.argpartition(deviates, -count)[-count:]] if len(ids) > count else ids
+        ).tolist()
         return best
+
+    def _stack(self, ids: Ints) -> Stack:
+        entries = self._entries[ids]
+        inflations, qualities = entries[:, :_HEADER_BYTES].view("<f4").T
+        return Stack(entries[:, _HEADER_BYTES:] * self._scales[ids, None], qualities, inflations)
 
 
 def _nearest(entries: Ints, scales: Floats, vector: Floats, wanted: int) -> tuple[Ints, Floats]:

@@ -22,7 +22,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Person:
+class Record:
     """A `Subject` as stored: with an id, and a template for each scan."""
 
     id: int

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 from mien.errors import GalleryError, ModelError
 from mien.gallery import index
 from mien.gallery.cipher import Cipher
-from mien.gallery.records import Event, Person, Subject
+from mien.gallery.records import Event, Record, Subject
 from mien.gallery.schema import blocks, log, people, shapes, state
 from mien.model.template import Template, combine, split_templates
 
@@ -28,34 +28,45 @@ _PAGE = 500
 
 @dataclass(frozen=True)
 class Rows:
-    """`state` is the gallery's state row as the transaction began."""
+    """`state` is the gallery's state row as the transaction began, at the time `now`. Anyone who had
+    expired by then is not seen."""
 
     connection: Connection
     cipher: Cipher
     state: Any
+    now: float
 
-    def named(self, name: str) -> Person | None:
+    @property
+    def any_expired(self) -> bool:
+        return self.state.soonest_expiry is not None and self.state.soonest_expiry <= self.now
+
+    def expired_ids(self) -> list[int]:
+        query = sql.select(people.c.id).where(people.c.expires <= self.now).order_by(people.c.id)
+        return list(self.connection.scalars(query)) if self.any_expired else []
+
+    def named(self, name: str) -> Record | None:
         found = self.connection.execute(_BY_BUCKET, {"bucket": self.cipher.bucket(name)}).all()
-        return next((person for person in map(self._person, found) if person.about.subject == name), None)
+        return next((person for person in self._records(found) if person.about.subject == name), None)
 
-    def with_ids(self, ids: Sequence[int]) -> list[Person]:
+    def with_ids(self, ids: Sequence[int]) -> list[Record]:
         pages = (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE))
-        return [
-            self._person(row)
-            for page in pages
-            for row in self.connection.execute(_BY_ID, {"ids": page}).all()
-        ]
+        return self._records(
+            row for page in pages for row in self.connection.execute(_BY_ID, {"ids": page}).all()
+        )
 
     def ids(self, *conditions: sql.ColumnElement[bool]) -> list[int]:
-        return list(self.connection.scalars(sql.select(people.c.id).where(*conditions).order_by(people.c.id)))
+        current = people.c.expires.is_(None) | (people.c.expires > self.now)
+        return list(
+            self.connection.scalars(sql.select(people.c.id).where(current, *conditions).order_by(people.c.id))
+        )
 
-    def everyone(self, last: int = -1) -> Iterator[Person]:
+    def everyone(self, last: int = -1) -> Iterator[Record]:
         """In order of enrolment, from after the id `last`, a page at a time."""
         while page := self.connection.execute(
             _PEOPLE.where(people.c.id > last).order_by(people.c.id).limit(_PAGE)
         ).all():
             last = page[-1].id
-            yield from map(self._person, page)
+            yield from self._records(page)
 
     def shapes(self, person: int) -> list[bytes]:
         stored = self.connection.scalars(
@@ -64,12 +75,11 @@ class Rows:
         return [self.cipher.open(shape, f"shape {person}") for shape in stored]
 
     def new_ids(self, count: int) -> range:
-        end = self.connection.execute(
-            state.update().values(next_id=state.c.next_id + count).returning(state.c.next_id)
-        ).scalar_one()
+        self.connection.execute(state.update().values(next_id=state.c.next_id + count))
+        end = self.connection.execute(sql.select(state.c.next_id)).scalar_one()
         return range(end - count, end)
 
-    def save(self, persons: Sequence[Person], new_shapes: Iterable[tuple[int, bytes]] = ()) -> None:
+    def save(self, persons: Sequence[Record], new_shapes: Iterable[tuple[int, bytes]] = ()) -> None:
         """Write people, given in order of id, over any earlier versions of them, and add shapes by id."""
         self.connection.execute(
             people.delete().where(people.c.id == sql.bindparam("gone")), [{"gone": p.id} for p in persons]
@@ -149,7 +159,7 @@ class Rows:
             b"".join(template.to_bytes() for template in templates), f"templates {person}"
         )
 
-    def _row(self, person: Person) -> dict[str, Any]:
+    def _row(self, person: Record) -> dict[str, Any]:
         about = person.about
         record = json.dumps(
             {"name": about.subject, "consent": about.consent, "enrolled": about.enrolled.timestamp()}
@@ -162,13 +172,16 @@ class Rows:
             "templates": self._sealed(person.id, person.templates),
         }
 
-    def _person(self, row: Any) -> Person:
+    def _records(self, found: Iterable[Any]) -> list[Record]:
+        return [self._record(row) for row in found if row.expires is None or row.expires > self.now]
+
+    def _record(self, row: Any) -> Record:
         id_, expires, sealed_record, sealed_templates = row
         try:
             record = json.loads(self.cipher.open(sealed_record, f"record {id_}"))
             templates = split_templates(self.cipher.open(sealed_templates, f"templates {id_}"))
             expiry = None if expires is None else _moment(expires)
-            return Person(
+            return Record(
                 id_,
                 Subject(
                     record["name"], len(templates), _moment(record["enrolled"]), record["consent"], expiry

@@ -1,8 +1,7 @@
 """The gallery's tables, the same in SQLite and PostgreSQL."""
 
-from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, String, Table
 
-FORMAT = 1
 # SQLite keeps the start of a row in a tree page, and leaves stale copies there when it rebalances.
 # The rest goes to overflow pages, which it never copies and does wipe. A page of padding ahead of
 # the personal columns keeps them out of the tree.
@@ -27,6 +26,8 @@ state = Table(
     Column("model_digest", String),  # Of the file in `models`. Null for the packaged model.
     Column("salt", LargeBinary, nullable=False),
     Column("key_check", LargeBinary),  # Null if the gallery is not encrypted.
+    # True while some scans have been enrolled under weaker checks than today's, and not yet checked again.
+    Column("unchecked", Boolean, nullable=False, default=False),
 )
 models = Table(
     "mien_models",

@@ -18,7 +18,8 @@ MOST_BYTES = 40_000
 
 
 def pack_shape(face: Face) -> bytes:
-    """The face at its true size: the step in mm, then zlib of the heights' differences down columns, low bytes first. 0 is unseen."""
+    """The face at its true size: the step in mm, then zlib of the heights' differences down columns,
+    low bytes first. 0 is unseen."""
     heights, step_mm = _GRID.render(face.points * np.float32(face.size)), 0.05
     while True:
         levels = np.nan_to_num(np.rint((heights.clip(_FLOOR_MM + 5, 40) - _FLOOR_MM) / step_mm)).astype("<i2")

@@ -11,13 +11,15 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from mien.errors import GalleryError
+from mien.errors import GalleryError, ModelError
 from mien.gallery import schema
 from mien.gallery.cipher import Cipher
 from mien.gallery.database import Database
 from mien.gallery.index import Index
+from mien.gallery.migrations import FORMAT, migrate
 from mien.gallery.rows import Rows
 from mien.gallery.schema import blocks, models, people, state
+from mien.model.methods import ENTRY_POINTS
 from mien.model.model import Model, load_model
 
 _SOONEST_EXPIRY = sql.select(sql.func.min(people.c.expires)).scalar_subquery().label("soonest_expiry")
@@ -30,14 +32,20 @@ class Store:
     def __init__(self, location: str, key: bytes | None) -> None:
         self.database = Database(location)
         self.key = key
+        self.is_backup = False
+        self._migrated_copy: Database | None = None
         self._cipher = Cipher(None, b"")
         self._index = Index()
-        self._index_of: tuple[str, bytes] | None = None
+        self._index_of: tuple[str, bytes, bool] | None = None
         self._model: tuple[str, Model] | None = None
         self._lock = threading.Lock()
 
-    def exists(self) -> bool:
-        """Whether the location holds a gallery. It is an error if it holds anything else, or a newer one."""
+    def open(self) -> bool:
+        """Bring the gallery to today's format, or return False if there is none. It is an error if the
+        location holds anything else, or a newer gallery.
+
+        A backup is left as it is until something is written to it. Until then, a migrated copy is read.
+        """
         tables, name = self.database.tables(), self.database.name
         if state.name not in tables:
             if tables and self.database.path:
@@ -45,65 +53,82 @@ class Store:
             return False
         with self.database.connect() as connection:
             version = connection.scalar(sql.select(state.c.format))
-        if version != schema.FORMAT:
+        if version not in range(1, FORMAT + 1):
             raise GalleryError(
-                f"{name} has format {version}, and this mien reads format {schema.FORMAT}; upgrade mien"
+                f"{name} has format {version}, and this mien reads up to format {FORMAT}; upgrade mien"
             )
+        self.is_backup = self.database.is_backup()
+        if version < FORMAT:
+            self._migrated_copy = self.database.copy_in_memory() if self.is_backup else None
+            self._migrate(self._migrated_copy or self.database)
         return True
 
+    def _migrate(self, database: Database) -> None:
+        with database.write() as connection:
+            keys = connection.execute(sql.select(state.c.salt, state.c.key_check)).one()
+            try:
+                migrate(connection, self._cipher_for(keys))
+            except ValueError as error:
+                raise GalleryError(f"{database.name} is damaged, and was left as it is ({error})") from error
+
+    def close(self) -> None:
+        for database in filter(None, (self.database, self._migrated_copy)):
+            database.close()
+
     def create(self, model: Model) -> None:
+        file = model_file(model)
         self.database.prepare_file()
         with self.database.write() as connection:
             schema.metadata.create_all(connection)
             if connection.scalar(sql.select(state.c.format)) is None:
                 cipher = new_cipher(self.key)
                 first = {
-                    "format": schema.FORMAT,
+                    "format": FORMAT,
                     "revision": 0,
                     "next_id": 0,
                     "salt": cipher.salt,
                     "key_check": cipher.check,
                 }
-                connection.execute(state.insert(), {**first, **keep_model(connection, model)})
+                connection.execute(state.insert(), {**first, **keep_model(connection, model, file)})
 
     @contextmanager
     def reading(self) -> Iterator[Rows]:
-        """Anyone whose consent has run out is purged first, so they are never seen."""
-        with self.database.connect() as connection:
-            rows, expired = self._rows(connection)
-            if not expired:
-                yield rows
-                return
-        with self.writing():
-            pass
-        with self.database.connect() as connection:
-            yield self._rows(connection)[0]
+        with (self._migrated_copy or self.database).connect() as connection:
+            yield self._rows(connection)
 
     @contextmanager
     def snapshot(self) -> Iterator[Rows]:
-        with self.reading():
-            pass
-        with self.database.snapshot() as connection:
-            yield self._rows(connection)[0]
+        with (self._migrated_copy or self.database).snapshot() as connection:
+            yield self._rows(connection)
 
     @contextmanager
     def writing(self) -> Iterator[Rows]:
+        """Anyone whose consent has run out is erased first, which frees their name."""
+        if copy := self._migrated_copy:
+            self._migrate(self.database)
+            self._migrated_copy = None
+            copy.close()
         while True:
             with self.database.write() as connection:
-                rows, expired = self._rows(connection)
-                if not expired:
+                rows = self._rows(connection)
+                if not (expired := rows.expired_ids()):
                     yield rows
                     return
-                ids = rows.ids(people.c.expires <= time.time())
-                rows.delete(ids)
-                for id_ in ids:
+                rows.delete(expired)
+                for id_ in expired:
                     rows.note("expire", person=id_)
             self.database.scrub()
+
+    def erase_expired(self) -> None:
+        with self.writing():
+            pass
 
     def index(self, rows: Rows) -> Index:
         """The index as of `rows`, which must not have changed anything yet. Only changed blocks are read."""
         with self._lock:
-            if self._index_of != (rewritten_with := (rows.state.fingerprint, rows.state.salt)):
+            if self._index_of != (
+                rewritten_with := (rows.state.fingerprint, rows.state.salt, rows.state.unchecked)
+            ):
                 self._index, self._index_of = Index(), rewritten_with
             if self._index.revision < rows.state.revision:
                 for number, block in rows.blocks(blocks.c.revision > self._index.revision):
@@ -127,36 +152,54 @@ class Store:
                 self._model = digest, Model.from_bytes(file or b"")
             return self._model[1]
 
-    def _rows(self, connection: Connection) -> tuple[Rows, bool]:
-        """Also says whether anyone has expired."""
-        now = connection.execute(_STATE).one()
+    def _rows(self, connection: Connection) -> Rows:
+        found = connection.execute(_STATE).one()
+        return Rows(connection, self._cipher_for(found), found, time.time())
+
+    def _cipher_for(self, found: Any) -> Cipher:
+        """The cipher for a state row's `salt` and `key_check`."""
         cipher = self._cipher
-        if cipher.salt != now.salt:
-            cipher, name = Cipher(self.key, now.salt), self.database.name
-            if cipher.check != now.key_check:
+        if cipher.salt != found.salt:
+            cipher, name = Cipher(self.key, found.salt), self.database.name
+            if cipher.check != found.key_check:
                 if self.key is None:
                     raise GalleryError(f"{name} is encrypted; give its key with --key-file or MIEN_KEY_FILE")
-                if now.key_check is None:
+                if found.key_check is None:
                     raise GalleryError(
                         f"a key was given, but {name} is not encrypted; with no key set, encrypt it with: "
                         "mien gallery rekey KEY_FILE"
                     )
                 raise GalleryError(f"the key is not the one that {name} is encrypted with")
             self._cipher = cipher
-        expired = now.soonest_expiry is not None and now.soonest_expiry <= time.time()
-        return Rows(connection, cipher, now), expired
+        return cipher
 
 
 def new_cipher(key: bytes | None) -> Cipher:
     return Cipher(key, os.urandom(16))
 
 
-def keep_model(connection: Connection, model: Model) -> dict[str, Any]:
-    """Store a copy of `model`, unless it is the packaged one. Returns the state's columns for it."""
-    connection.execute(models.delete())
-    digest = None
-    if not model.decides_as(load_model()):
+def model_file(model: Model) -> bytes | None:
+    """The copy of `model` that a gallery would keep, or None for the packaged one.
+
+    Raises `ModelError` if the copy would not open as the same model, before any gallery depends on it.
+    """
+    advice = "a gallery keeps its model as a file, and this one's encoder does not load from one"
+    try:
+        if type(model.encoder) is type(load_model().encoder) and model.decides_as(load_model()):
+            return None
         file = model.to_bytes()
-        digest = hashlib.sha256(file).hexdigest()
+        again = Model.from_bytes(file)
+    except ModelError as error:
+        raise ModelError(f"{advice} ({error})") from error
+    if type(again.encoder) is not type(model.encoder) or not again.decides_as(model):
+        raise ModelError(f"{advice}; add it as a method, through the {ENTRY_POINTS} entry point")
+    return file
+
+
+def keep_model(connection: Connection, model: Model, file: bytes | None) -> dict[str, Any]:
+    """Store the `model_file` of `model`. Returns the state's columns for it."""
+    connection.execute(models.delete())
+    digest = None if file is None else hashlib.sha256(file).hexdigest()
+    if file is not None:
         connection.execute(models.insert(), {"digest": digest, "file": file})
     return {"fingerprint": model.fingerprint, "release": model.release, "model_digest": digest}

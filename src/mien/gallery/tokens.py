@@ -48,16 +48,18 @@ class Tokens:
 
     def revoke(self, id_: str) -> Token | None:
         with self.database.write() as connection:
-            row = connection.execute(
-                tokens.delete().where(tokens.c.id == id_, tokens.c.role == "kiosk").returning(tokens)
-            ).first()
+            wanted = tokens.c.id == id_, tokens.c.role == "kiosk"
+            row = connection.execute(sql.select(tokens).where(*wanted)).mappings().first()
+            connection.execute(tokens.delete().where(*wanted))
         return None if row is None else _token(row)
 
     def _where(self, condition: sql.ColumnElement[bool]) -> list[Token]:
         with self.database.connect() as connection:
             return [
                 _token(row)
-                for row in connection.execute(sql.select(tokens).where(condition).order_by(tokens.c.issued))
+                for row in connection.execute(
+                    sql.select(tokens).where(condition).order_by(tokens.c.issued)
+                ).mappings()
             ]
 
 
@@ -70,7 +72,8 @@ def _issue(connection: sql.Connection, role: Role, label: str) -> tuple[Token, s
         "label": label,
         "issued": time.time(),
     }
-    return _token(connection.execute(tokens.insert().values(values).returning(tokens)).one()), secret
+    connection.execute(tokens.insert().values(values))
+    return _token(values), secret
 
 
 def _digest(secret: bytes) -> str:
@@ -79,4 +82,4 @@ def _digest(secret: bytes) -> str:
 
 
 def _token(row: Any) -> Token:
-    return Token(row.id, row.role, row.label, datetime.fromtimestamp(row.issued, UTC))
+    return Token(row["id"], row["role"], row["label"], datetime.fromtimestamp(row["issued"], UTC))

@@ -6,11 +6,14 @@ from itertools import islice
 from typing import TypeVar
 
 from mien.errors import GalleryError
+from mien.gallery.enrolment import cover_refusal
+from mien.gallery.records import Record
 from mien.gallery.rows import Rows
 from mien.gallery.schema import blocks, people, shapes, state
 from mien.gallery.shapes import unpack_shape
-from mien.gallery.store import Store, keep_model, new_cipher
+from mien.gallery.store import Store, keep_model, model_file, new_cipher
 from mien.model.model import Model
+from mien.model.specimens import Needs
 from mien.model.template import Template
 from mien.parallel import in_threads
 from mien.progress import track
@@ -19,47 +22,73 @@ Item = TypeVar("Item")
 _PEOPLE_AT_ONCE = 64  # What an interruption can lose: under a second's work.
 
 
-def embed_shapes(model: Model, packed: Sequence[bytes]) -> list[Template]:
-    """A face that was good enough to enrol is never refused here."""
-    if model.encoder.needs_scan:
+def renewed(model: Model, packed: Sequence[bytes], kept: Sequence[Template] | None = None) -> list[Template]:
+    """A person's templates for `model`: from their stored shapes, or those `kept` if its vectors are equal.
+
+    A scan that could not be enrolled today gets a quality of 0. It matches nobody, but stays on record.
+    """
+    if kept is None and model.encoder.needs is not Needs.FACE:
         raise GalleryError(
             "a gallery keeps only the shape of each face, and this model needs the whole scan or its photo; "
             "nothing was changed. Enrol everyone in a new gallery with --model"
         )
-    return [model.encode(model.finder.realign(unpack_shape(shape))) for shape in packed]
+    templates = []
+    for place, shape in enumerate(packed):
+        face = model.finder.realign(unpack_shape(shape))
+        template = model.encode(face) if kept is None else replace(kept[place], fingerprint=model.fingerprint)
+        refused = face.quality.refusal() or cover_refusal(face) or model.refusal(face, template)
+        templates.append(replace(template, quality=0.0) if refused else template)
+    return templates
+
+
+def is_current(rows: Rows, model: Model) -> bool:
+    """Whether the gallery's templates are this model's, and have passed today's checks."""
+    return rows.state.fingerprint == model.fingerprint and not rows.state.unchecked
+
+
+def reusable(store: Store, rows: Rows, model: Model) -> bool:
+    """Whether the gallery's vectors are those that `model` would make."""
+    own = store.model(rows)
+    return rows.state.fingerprint == own.fingerprint and own.contents_hash == model.contents_hash
 
 
 def change_model(store: Store, model: Model) -> None:
     """New templates are staged beside the old, which keep serving until one transaction swaps them."""
+    file = model_file(model)
+    store.erase_expired()
     with store.reading() as rows:
-        same_templates = rows.state.fingerprint == model.fingerprint
-        waiting = [] if same_templates else rows.ids(people.c.staged_for.is_distinct_from(model.fingerprint))
+        unstaged = people.c.staged_for.is_distinct_from(model.fingerprint)
+        waiting = [] if is_current(rows, model) else rows.ids(unstaged)
     for ids in batches(track(waiting, "embedding the gallery again", len(waiting))):
         with store.reading() as rows:
-            stored = [rows.shapes(id_) for id_ in ids]
-        embedded = list(in_threads(lambda packed: embed_shapes(model, packed), stored))
+            persons, reuse = rows.with_ids(ids), reusable(store, rows, model)
+            stored = [(rows.shapes(person.id), person.templates if reuse else None) for person in persons]
+        embedded = list(in_threads(lambda own: renewed(model, *own), stored))
         with store.writing() as rows:
-            for id_, templates in zip(ids, embedded, strict=True):
+            for person, templates in zip(persons, embedded, strict=True):
                 if templates:
-                    rows.stage(id_, templates)
+                    rows.stage(person.id, templates)
     with store.writing() as rows:
-        if rows.state.fingerprint != model.fingerprint:
+        if not is_current(rows, model):
+            reuse = reusable(store, rows, model)
             rows.connection.execute(blocks.delete())
             for persons in batches(rows.everyone()):
-                rows.save(
-                    [replace(person, templates=_new_templates(rows, person.id, model)) for person in persons]
-                )
-        rows.connection.execute(state.update().values(keep_model(rows.connection, model)))
+                rows.save([replace(p, templates=_new_templates(rows, p, model, reuse)) for p in persons])
+        rows.connection.execute(
+            state.update().values(unchecked=False, **keep_model(rows.connection, model, file))
+        )
         rows.changed()
         rows.note("upgrade")
     store.database.scrub()
 
 
-def _new_templates(rows: Rows, person: int, model: Model) -> list[Template]:
-    templates = rows.staged(person, model.fingerprint) or embed_shapes(model, rows.shapes(person))
+def _new_templates(rows: Rows, person: Record, model: Model, reuse: bool) -> list[Template]:
+    templates = rows.staged(person.id, model.fingerprint) or renewed(
+        model, rows.shapes(person.id), person.templates if reuse else None
+    )
     if not templates:
         raise GalleryError(
-            f"record {person} has lost its shapes, so the gallery was left as it is; run: mien gallery check"
+            f"record {person.id} has lost its shapes, so nothing was changed; run: mien gallery check"
         )
     return templates
 

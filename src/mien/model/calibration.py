@@ -1,7 +1,7 @@
 """Fitting the score scale to pairs of strangers."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -26,10 +26,9 @@ Compare = Callable[[Stack, Stack], Floats]
 
 
 class Group(NamedTuple):
-    """Scans that are compared with each other: (N, D) `vectors`, (N,) `qualities` and (N,) `people`."""
+    """Scans that are compared with each other: their templates, and the (N,) `people` that they show."""
 
-    vectors: Floats
-    qualities: Floats
+    stack: Stack
     people: Ints
 
 
@@ -45,21 +44,24 @@ class _Compared(NamedTuple):
         return self.people[:, None] < self.people
 
 
-def pairs_of_people(groups: Sequence[Group | _Compared]) -> int:
-    """The evidence in some groups. More scans of the same two people are not more evidence."""
-    return sum(math.comb(len(np.unique(group.people)), 2) for group in groups)
+def pairs_of_people(groups: Iterable[Ints]) -> int:
+    """The evidence in some groups, given whom each of their scans shows. More scans of the same two people
+    are not more evidence."""
+    return sum(math.comb(len(np.unique(people)), 2) for people in groups)
 
 
 def supported_fmr(groups: Sequence[Group | _Compared]) -> float:
     """The lowest false match rate that the groups measure; lower ones are extrapolated."""
-    return min(1.0, ERRORS_NEEDED / max(pairs_of_people(groups), 1))
+    return min(1.0, ERRORS_NEEDED / max(pairs_of_people(group.people for group in groups), 1))
 
 
 def calibrate(groups: Sequence[Group], compare: Compare = cosines) -> Calibration:
     """A scale for a new encoder, from people that it was not trained on."""
     compared = _compared(groups, compare)
     shortfalls = 1 - np.concatenate([group.qualities for group in compared])
-    ample = pairs_of_people(compared) >= _PAIRS_FOR_QUALITY and bool(shortfalls.any())
+    ample = pairs_of_people(group.people for group in compared) >= _PAIRS_FOR_QUALITY and bool(
+        shortfalls.any()
+    )
     low, high = np.quantile(shortfalls, [0.002, 0.998]).tolist() if ample else (0.0, 1.0)
     values, terms = [], []
     for group in compared:
@@ -85,12 +87,12 @@ def recalibrate(default: Calibration, groups: Sequence[Group], compare: Compare 
 
 
 def _compared(groups: Sequence[Group], compare: Compare) -> list[_Compared]:
-    if pairs_of_people(groups) < math.comb(FEWEST_PEOPLE, 2):
+    if pairs_of_people(group.people for group in groups) < math.comb(FEWEST_PEOPLE, 2):
         raise MienError(f"calibration needs usable scans of at least {FEWEST_PEOPLE} people")
     compared = []
     for group in groups:
         chosen = np.sort(np.random.default_rng(0).permutation(len(group.people))[:_MOST_SCANS])
-        stack = Stack(group.vectors, group.qualities).take(chosen)
+        stack = group.stack.take(chosen)
         compared.append(_Compared(compare(stack, stack), stack.qualities, group.people[chosen]))
     return compared
 
@@ -104,7 +106,7 @@ def _tail(scale: Calibration, groups: Sequence[_Compared], only_guard: bool = Fa
     z = np.concatenate(
         [scale.standard_scores(g.similarities, g.qualities, g.qualities)[g.strangers()] for g in groups]
     )
-    pairs, rarest = pairs_of_people(groups), supported_fmr(groups)
+    pairs, rarest = pairs_of_people(group.people for group in groups), supported_fmr(groups)
     slope = 1 / max(float(z.std()), _LEAST_SPREAD)
     intercept = -slope * float(z.mean())
     if only_guard and rarest >= 0.02:

@@ -8,9 +8,9 @@ import numpy as np
 
 from mien.arrays import Floats
 from mien.errors import MienError
-from mien.model.encoder import Encoder, Specimen, Stack
+from mien.model.encoder import Encoder, Stack
 from mien.model.scale import Calibration
-from mien.scan import Scan
+from mien.model.specimens import Needs, Specimen
 
 # How each rule joins the parts' scores, as normal deviates, and what must be taken off the result so that
 # strangers reach it no more often than they reach one part's, however the parts are correlated. With
@@ -48,9 +48,10 @@ class FusedEncoder(Encoder):
             tails=((1, -RULES[self.rule][1]),),
         )
 
-    def encode(self, specimen: Specimen) -> tuple[Floats, float]:
-        vectors, qualities = zip(*(part.encoder.encode(specimen) for part in self.parts), strict=True)
-        return np.concatenate(vectors) * np.float32(0.5**0.5), min(qualities)
+    def encode(self, specimen: Specimen) -> Stack:
+        a, b = (part.encoder.encode(specimen) for part in self.parts)
+        vectors = np.hstack([a.vectors, b.vectors]) * np.float32(0.5**0.5)
+        return Stack(vectors, np.minimum(a.qualities, b.qualities), np.maximum(a.inflations, b.inflations))
 
     def similarities(self, a: Stack, b: Stack) -> Floats:
         deviates = [
@@ -61,7 +62,7 @@ class FusedEncoder(Encoder):
 
     def _halves(self, stack: Stack) -> list[Stack]:
         halves = np.split(stack.vectors, [self.parts[0].encoder.length], axis=1)
-        return [Stack(half / np.linalg.norm(half, axis=1, keepdims=True), stack.qualities) for half in halves]
+        return [stack._replace(vectors=half / np.linalg.norm(half, axis=1, keepdims=True)) for half in halves]
 
     def stored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         parts, members = [], dict[str, bytes]()
@@ -80,16 +81,5 @@ class FusedEncoder(Encoder):
         return False
 
     @property
-    def needs_scan(self) -> bool:
-        return any(part.encoder.needs_scan for part in self.parts)
-
-    @property
-    def reads_photos(self) -> bool:
-        return any(part.encoder.reads_photos for part in self.parts)
-
-    @property
-    def takes_plain_photos(self) -> bool:
-        return all(part.encoder.takes_plain_photos for part in self.parts)
-
-    def needs_face(self, scan: Scan) -> bool:
-        return any(part.encoder.needs_face(scan) for part in self.parts)
+    def needs(self) -> Needs:
+        return self.parts[0].encoder.needs | self.parts[1].encoder.needs

@@ -3,19 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mien.errors import ModelError
-from mien.geometry.heights import Grid
-from mien.model.encoder import Encoder, RangeEncoder
+from mien.model.encoder import Encoder
 from mien.model.fusion import FusedEncoder, Part
+from mien.model.methods import input_of
+from mien.model.network_encoder import NetworkEncoder
 from mien.model.scale import Calibration
 from mien.runtime.network import Network
 
 
 def load_encoder(entries: Mapping[str, Any], members: Mapping[str, bytes], folder: str = "") -> Encoder:
-    recipe = entries["recipe"]
-    if recipe == "range-net":
-        return RangeEncoder(Network(members[f"{folder}encoder.onnx"]), Grid(**entries["grid"]))
-    if recipe == "fusion":
+    """`folder` is where in the model file its members are."""
+    if entries["recipe"] == "fusion":
         first, second = (
             Part(
                 load_encoder(part, members, f"{folder}part{number}/"),
@@ -24,10 +22,8 @@ def load_encoder(entries: Mapping[str, Any], members: Mapping[str, bytes], folde
             for number, part in enumerate(entries["parts"])
         )
         return FusedEncoder(entries["rule"], (first, second))
-    from mien.model.published import INPUTS, PublishedEncoder
-
-    if recipe not in INPUTS:
-        raise ModelError(f"its recipe {recipe!r} is unknown; upgrade mien")
+    heavy = input_of(entries["recipe"]).model_validate(entries["input"]).heavy
     head = Network(members[f"{folder}head.onnx"]) if entries["head"] else None
-    network = Network(members[f"{folder}encoder.onnx"], heavy=True)
-    return PublishedEncoder(recipe, INPUTS[recipe].model_validate(entries["input"]), network, head)
+    return NetworkEncoder(
+        entries["recipe"], entries["input"], Network(members[f"{folder}encoder.onnx"], heavy), head
+    )

@@ -1,33 +1,33 @@
 """A model: a face finder, an encoder and a score scale, in one file."""
 
-import hashlib
-import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from mien.arrays import Floats
 from mien.data import DEFAULT_MODEL
-from mien.errors import ModelError, NoFaceError, Refusal, ScanError
+from mien.errors import MienError, ModelError, NoFaceError, Refusal
 from mien.face.face import Face
 from mien.face.finder import Finder
-from mien.face.locating import locate
 from mien.files import replacing
-from mien.model.encoder import Encoder, Specimen, Stack
+from mien.model import provenance, sites
+from mien.model.encoder import Encoder, Stack
+from mien.model.fusion import FusedEncoder, Part
 from mien.model.loading import load_encoder
 from mien.model.scale import DEFAULT_FMR, Calibration, threshold_for
+from mien.model.specimens import Needs, Specimen, prepare
 from mien.model.template import Template, combine
 from mien.runtime import archive
+from mien.runtime.fingerprints import fingerprint_of
 from mien.scan import Photo, Scan
 
 Probe = Specimen | Template | Sequence[Specimen | Template]
-# Frames of one burst score far above this against each other, even poor ones; strangers rarely do.
-_SAME_BURST_SCORE = 1.5
+# Frames of one burst reach a far higher deviate against each other, even poor ones; strangers rarely do.
+_SAME_BURST_DEVIATE = 2.7
+_UNLIKE = -8.0  # The deviate of a template that matches nobody.
 
 
 @dataclass(frozen=True)
@@ -46,32 +46,27 @@ class Decision:
 @dataclass(frozen=True, eq=False)
 class Model:
     """`history` says how it was trained and calibrated. `release` numbers the models that ship in
-    the package, and is 0 for any other. A model is safe to use from several threads."""
+    the package, and is 0 for any other. A model is safe to use from several threads.
+
+    `known_as` holds the fingerprint that a model had in an earlier format, by today's hash of its contents.
+    """
 
     finder: Finder
     encoder: Encoder
     calibration: Calibration
     history: dict[str, Any] = field(default_factory=dict)
     release: int = 0
+    known_as: Mapping[str, str] = field(default_factory=dict)
 
     def locate(self, scan: Scan) -> Face:
         """The aligned face in `scan`. Raises `NoFaceError`."""
-        if not isinstance(scan, Scan):
-            raise ScanError(f"expected a Scan, not {type(scan).__name__}; use mien.read_scan or mien.Scan")
-        face = locate(self.finder, scan)
-        return replace(face, scan=scan) if self.encoder.needs_scan else face
+        face = prepare(self.finder, self.needs(), scan)
+        assert isinstance(face, Face)
+        return face
 
-    def specimen(self, given: Specimen, need_face: bool = True) -> Specimen:
-        """What the encoder is to be given: the face, unless neither it nor the caller needs one."""
-        if isinstance(given, Photo):
-            if need_face or not self.encoder.takes_plain_photos:
-                raise NoFaceError(Refusal.NO_FACE, "a photo has no shape; give a 3D scan")
-            return given
-        if isinstance(given, Face) or (
-            isinstance(given, Scan) and not need_face and not self.encoder.needs_face(given)
-        ):
-            return given
-        return self.locate(given)
+    def needs(self, need_face: bool = True) -> Needs:
+        """What the encoder needs, and a 3D face as well if that is to keep prints out."""
+        return self.encoder.needs | Needs.FACE if need_face else self.encoder.needs
 
     def embed(self, probe: Probe, *, need_face: bool = True) -> Template:
         """The template of a scan, or of a list of frames of one person. Raises `NoFaceError`.
@@ -82,17 +77,25 @@ class Model:
             return self._embed_burst(probe, need_face)
         if isinstance(probe, Template):
             return self._own(probe)
-        template = self.encode(self.specimen(probe, need_face))  # type: ignore[arg-type]
-        if 1 - template.quality > self.calibration.shortfalls[1]:
-            raise NoFaceError(
-                Refusal.POOR,
-                "the face is too noisy or incomplete to recognise; move closer and look at the sensor",
-            )
+        specimen = prepare(self.finder, self.needs(need_face), probe)  # type: ignore[arg-type]
+        template = self.encode(specimen)
+        if refusal := self.refusal(specimen, template):
+            raise refusal
         return template
 
     def encode(self, specimen: Specimen) -> Template:
-        """The template, whatever its quality."""
-        return Template(*self.encoder.encode(specimen), self.fingerprint)
+        """The template of a prepared specimen, whatever its quality."""
+        vectors, qualities, inflations = self.encoder.encode(specimen)
+        return Template(vectors[0], float(qualities[0]), self.fingerprint, float(inflations[0]))
+
+    def refusal(self, specimen: Specimen, template: Template) -> NoFaceError | None:
+        """Why the specimen's template is not to be trusted, if it is not."""
+        if 1 - template.quality > self.calibration.shortfalls[1]:
+            return NoFaceError(
+                Refusal.POOR,
+                "the face is too noisy or incomplete to recognise; move closer and look at the sensor",
+            )
+        return None
 
     def compare(self, a: Probe, b: Probe, *, fmr: float = DEFAULT_FMR) -> Decision:
         """Whether two templates, or two scans, show one person, at the false match rate `fmr`.
@@ -104,15 +107,29 @@ class Model:
         return Decision(score >= threshold, score, threshold)
 
     def scores(self, probes: Sequence[Template], references: Sequence[Template]) -> Floats:
-        """(len(probes), len(references)) scores."""
-        return self.stack_scores(self.stack(probes), self.stack(references))
+        """The (len(probes), len(references)) scores, each as `compare` gives it: for a lone pair, which may
+        share more than a gallery's people would."""
+        deviates = self.deviates(self.stack(probes), self.stack(references))
+        return sites.scores(deviates, deviates[:, :0])
 
-    def stack_scores(self, a: Stack, b: Stack) -> Floats:
-        return self.calibration.scores(self.encoder.similarities(a, b), a.qualities, b.qualities)
+    def site_scores(self, probes: Stack, references: Stack, cohort: Stack) -> Floats:
+        """The scores in a gallery, where `cohort` has one template for each enrolled person."""
+        return sites.scores(self.deviates(probes, references), self.deviates(probes, cohort))
+
+    def deviates(self, a: Stack, b: Stack) -> Floats:
+        """(len(a), len(b)): by how many standard deviations each pair is more alike than the strangers were
+        that the model was calibrated on."""
+        return self.calibrated(self.encoder.similarities(a, b), a, b)
+
+    def calibrated(self, similarities: Floats, a: Stack, b: Stack) -> Floats:
+        """The `deviates` of similarities that are known already. The stacks' vectors are not used."""
+        alike = 1 - (1 - similarities) * a.inflations[:, None] * b.inflations
+        deviates = self.calibration.deviates(alike, a.qualities, b.qualities)
+        deviates[a.qualities == 0] = deviates[:, b.qualities == 0] = _UNLIKE
+        return deviates
 
     def stack(self, templates: Sequence[Template]) -> Stack:
-        vectors = np.array([self._own(template).vector for template in templates], np.float32)
-        return Stack(vectors, np.array([template.quality for template in templates], np.float32))
+        return Stack.of([self._own(template) for template in templates])
 
     def _own(self, template: Template) -> Template:
         if template.fingerprint != self.fingerprint:
@@ -133,39 +150,53 @@ class Model:
             raise refusal
         if len(templates) == 1:
             return templates[0]
-        agree = self.scores(templates, templates) >= _SAME_BURST_SCORE
+        stack = self.stack(templates)
+        agree = self.deviates(stack, stack) >= _SAME_BURST_DEVIATE
         most = agree[agree.sum(axis=1).argmax()]
         if 2 * most.sum() <= len(templates):
             raise NoFaceError(Refusal.SEVERAL, "the frames do not show one person; scan one person at a time")
         return combine([template for template, kept in zip(templates, most, strict=True) if kept])
 
+    def fused_with(self, other: "Model", rule: str) -> "Model":
+        """The fusion of two models, which has met everyone that either had. It has one face finder: the one
+        that takes size out of the face, or else this model's."""
+        if self.finder.shape.grid != other.finder.shape.grid:
+            raise ModelError("the two models draw the face on different grids, so they cannot share one face")
+        if self.fingerprint == other.fingerprint:
+            raise ModelError("the two models are the same")
+        encoder = FusedEncoder(
+            rule, (Part(self.encoder, self.calibration), Part(other.encoder, other.calibration))
+        )
+        met = provenance.inherited(self.history, other.history)
+        parts = [{n: v for n, v in model.history.items() if n not in met} for model in (self, other)]
+        finder = max(self.finder, other.finder, key=lambda finder: finder.shape.resizable)
+        return Model(finder, encoder, encoder.cautious_calibration(), {**met, "parts": parts})
+
     @cached_property
+    def contents_hash(self) -> str:
+        """Equal for models that make the same vectors. Calibration and a fusion's rule do not change it."""
+        return fingerprint_of(*self._stored())
+
+    @property
     def fingerprint(self) -> str:
-        """Equal for models that make the same templates. Calibration does not change it."""
-        digest = hashlib.sha256()
-        entries, members = self.encoder.stored()
-        for graph in (self.finder.voter.graph, self.finder.refiner.network.graph, *members.values()):
-            digest.update(graph)
-        if entries.keys() != {"recipe"}:
-            digest.update(json.dumps(entries, sort_keys=True).encode())
-        # The arrays' values, not their files, whose headers differ between versions of NumPy.
-        for array in (self.finder.shape.layers, self.finder.shape.spread_mm):
-            digest.update(array.astype("<f4").tobytes())
-        return digest.hexdigest()[:16]
+        """What its templates carry, so that they are never compared with another model's."""
+        return self.known_as.get(self.contents_hash, self.contents_hash)
 
     def decides_as(self, other: "Model") -> bool:
         return (
             self.fingerprint == other.fingerprint
-            and self.calibration.model_dump() == other.calibration.model_dump()
+            and self.calibration == other.calibration
+            and self.encoder.stored()[0] == other.encoder.stored()[0]
         )
 
+    def _stored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
+        (finder, its_members), (entries, members) = self.finder.stored(), self.encoder.stored()
+        return {**entries, "finder": finder}, {**its_members, **members}
+
     def to_bytes(self) -> bytes:
-        entries, members = self.encoder.stored()
-        manifest = {**entries, "release": self.release, "calibration": self.calibration.model_dump()}
-        finder, its_members = self.finder.stored()
-        return archive.pack(
-            {**manifest, "finder": finder, "history": self.history}, {**its_members, **members}
-        )
+        entries, members = self._stored()
+        rest = {"release": self.release, "known_as": dict(self.known_as), "history": self.history}
+        return archive.pack({**entries, "calibration": self.calibration.model_dump(), **rest}, members)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(Path(path), mode=0o644) as file:
@@ -173,16 +204,28 @@ class Model:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        """A model that has no surface check of its own gets the packaged one."""
+        model = cls._as_stored(data)
+        inspector = _packaged().finder.inspector
+        if model.finder.inspector is None and inspector and inspector.grid == model.finder.shape.grid:
+            return replace(model, finder=replace(model.finder, inspector=inspector))
+        return model
+
+    @classmethod
+    def _as_stored(cls, data: bytes) -> Self:
         manifest, members = archive.unpack(data)
         try:
             return cls(
                 Finder.load(manifest["finder"], members),
                 load_encoder(manifest, members),
                 Calibration.model_validate(manifest["calibration"]),
-                dict(manifest["history"]),
+                provenance.checked(manifest["history"]),
                 int(manifest["release"]),
+                {str(now): bytes.fromhex(then).hex() for now, then in manifest["known_as"].items()},
             )
-        except (LookupError, ValueError, TypeError, EOFError) as error:
+        except MienError as error:
+            raise ModelError(str(error)) from error
+        except Exception as error:  # Any entry or array can be damaged in any way.
             raise ModelError(f"a part of it is missing or damaged ({error})") from error
 
 
@@ -200,4 +243,4 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
 
 @cache
 def _packaged() -> Model:
-    return load_model(DEFAULT_MODEL)
+    return Model._as_stored(DEFAULT_MODEL.read_bytes())

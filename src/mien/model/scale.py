@@ -1,7 +1,7 @@
-"""The score scale: from a similarity and two qualities to -log10 of the false match rate."""
+"""The calibration, from a similarity and two qualities to a normal deviate; and thresholds for scores."""
 
 import math
-from functools import cached_property
+from functools import reduce
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveFloat
@@ -12,11 +12,6 @@ from mien.jit import kernel
 
 DEFAULT_FMR = 1e-4
 DEFAULT_FPIR = 1e-3
-# Real people resemble each other more than any calibration shows, so scores claim ten times less
-# than it does.
-_MARGIN_DECADES = 1.0
-# Scores are read from a table of standard scores, and rise in a straight line past its end.
-_FIRST_Z, _STEP_Z, _STEPS = -8.0, 0.05, 500
 
 Terms = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
@@ -47,26 +42,13 @@ class Calibration(BaseModel):
             np.ascontiguousarray(similarities, np.float32), rows, columns, self.mean, self.spread
         )
 
-    def scores(self, similarities: Floats, row_qualities: Floats, column_qualities: Floats) -> Floats:
-        z = self.standard_scores(similarities, row_qualities, column_qualities)
-        _look_up(z.reshape(-1), self._table)
-        return z
-
     def deviates(self, similarities: Floats, row_qualities: Floats, column_qualities: Floats) -> Floats:
-        """The scores as normal deviates, which can be added."""
-        return self._deviates(self.standard_scores(similarities, row_qualities, column_qualities))
-
-    def _deviates(self, z: Floats) -> Floats:
-        return np.min([slope * z + intercept for slope, intercept in self.tails], axis=0)
+        """The same as deviates, which the calibration's strangers exceed no more often than N(0, 1)."""
+        z = self.standard_scores(similarities, row_qualities, column_qualities)
+        return reduce(np.minimum, (slope * z + intercept for slope, intercept in self.tails))
 
     def shortfall(self, qualities: Floats) -> Floats:
         return np.minimum(np.maximum(1 - qualities, self.shortfalls[0]), self.shortfalls[1], dtype=np.float32)
-
-    @cached_property
-    def _table(self) -> Floats:
-        deviates = self._deviates(_FIRST_Z + _STEP_Z * np.arange(_STEPS))
-        decades = np.array([_decades(deviate) for deviate in deviates.tolist()])
-        return np.maximum(decades - _MARGIN_DECADES, decades / 2)
 
 
 def threshold_for(fmr: float) -> float:
@@ -89,15 +71,6 @@ def _checked(rate: float) -> float:
     return rate
 
 
-def _decades(deviate: float) -> float:
-    """-log10 of the chance that a standard normal variable exceeds `deviate`."""
-    if deviate > 30:  # The chance itself would underflow.
-        return (deviate**2 / 2 + math.log(deviate * math.sqrt(2 * math.pi))) / math.log(10)
-    if deviate < 0:
-        return -math.log1p(-math.erfc(-deviate / math.sqrt(2)) / 2) / math.log(10)
-    return -math.log10(math.erfc(deviate / math.sqrt(2)) / 2)
-
-
 @kernel
 def _standardise(similarities: Floats, rows: Floats, columns: Floats, mean: Terms, spread: Terms) -> Floats:
     z = np.empty_like(similarities)
@@ -108,12 +81,3 @@ def _standardise(similarities: Floats, rows: Floats, columns: Floats, mean: Term
             centred = 0.5 * np.log((1 + alike) / (1 - alike)) - mean[0] - mean[1] * both - mean[2] * product
             z[r, c] = centred / max(spread[0] + spread[1] * both + spread[2] * product, 0.01)
     return z
-
-
-@kernel
-def _look_up(z: Floats, table: Floats) -> None:
-    for i in range(len(z)):
-        if z[i] == z[i]:
-            place = max((z[i] - _FIRST_Z) / _STEP_Z, 0.0)
-            step = min(int(place), len(table) - 2)
-            z[i] = table[step] + (place - step) * (table[step + 1] - table[step])

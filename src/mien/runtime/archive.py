@@ -6,9 +6,6 @@ import zipfile
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from mien.arrays import Floats
 from mien.errors import ModelError
 from mien.runtime.migrations import FORMAT, MIGRATIONS
 
@@ -46,13 +43,3 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, bytes]]:
     except Exception as error:  # Each compression method, and each way to be damaged, has its own error.
         raise ModelError(f"it is not a whole .mien file ({error})") from error
     return manifest, members
-
-
-def array_bytes(array: Floats) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array, allow_pickle=False)
-    return buffer.getvalue()
-
-
-def bytes_array(data: bytes) -> Floats:
-    return np.ascontiguousarray(np.load(io.BytesIO(data), allow_pickle=False), np.float32)

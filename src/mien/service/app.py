@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 
@@ -82,6 +83,6 @@ def make_app(gallery: Gallery, admin_token: str | None, max_upload_bytes: int) -
 
 def _problem_schema() -> dict[str, Any]:
     """With its one definition in place, because a reference would be resolved against the whole API."""
-    schema = Problem.model_json_schema()
+    schema = TypeAdapter(Problem).json_schema()
     schema["properties"]["refusal"]["anyOf"][0] = schema.pop("$defs")["Refusal"]
     return schema

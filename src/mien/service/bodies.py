@@ -1,16 +1,21 @@
-"""The API's requests and answers. Answers have the fields of the command line's JSON lines."""
+"""The API's requests, and what it adds to or withholds from the results that Python gives."""
 
-from datetime import date, datetime
+from dataclasses import dataclass
+from datetime import date
 from typing import Annotated
 
 from fastapi import UploadFile
 from pydantic import BaseModel, Field
 
-from mien.errors import Refusal, ScanError
+from mien.errors import ScanError
 from mien.formats import parse, read_options
 from mien.formats.intrinsics import parse_intrinsics
 from mien.formats.source import Source
-from mien.gallery.search import Candidate
+from mien.gallery.records import Subject
+from mien.gallery.search import Identification
+from mien.gallery.tokens import Token
+from mien.model.model import Decision
+from mien.results import Inspection
 from mien.scan import Scan, check_point_count
 
 _MOST_FRAMES = 64
@@ -66,59 +71,47 @@ class SearchUpload(Upload):
     candidates: int = Field(5, ge=1, le=100)
 
 
-class SubjectAnswer(BaseModel):
-    subject: str
-    scans: int
-    enrolled: datetime
-    consent: str | None
-    expires: datetime | None
+@dataclass(frozen=True)
+class SubjectPage:
+    """Give `next` as `after` for the next page."""
 
-
-class SubjectsAnswer(BaseModel):
-    subjects: list[SubjectAnswer]
-    next: int | None = Field(description="Give this as `after` for the next page.")
+    subjects: list[Subject]
+    next: int | None
     total: int
 
 
-class DecisionAnswer(BaseModel):
-    """A kiosk gets `match` alone."""
-
+@dataclass(frozen=True)
+class KioskDecision:
     match: bool
-    score: float | None = None
-    threshold: float | None = None
-    preview: dict[str, str] | None = None
 
 
-class SearchAnswer(BaseModel):
-    """A kiosk gets `scan` and `subject` alone."""
-
+@dataclass(frozen=True)
+class KioskIdentification:
     scan: str
     subject: str | None
-    candidates: list[Candidate] | None = None
-    threshold: float | None = None
 
 
-class InspectionAnswer(BaseModel):
+@dataclass(frozen=True)
+class ScanIdentification(Identification):
     scan: str
-    usable: bool
-    reason: str | None
-    refusal: Refusal | None
-    units: str | None
-    nose_tip: list[float] | None
-    quality: float | None
-    visible: float | None
-    spacing_mm: float | None
-    turn_deg: float | None
-    preview: dict[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class PreviewedDecision(Decision):
+    preview: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreviewedInspection(Inspection):
+    preview: dict[str, str]
 
 
 class TokenRequest(BaseModel):
     label: str = Field("", max_length=200, pattern=r"^[^\x00-\x1f]*$", description="Where the token is used.")
 
 
-class TokenAnswer(BaseModel):
-    id: str
-    role: str
-    label: str
-    issued: datetime
-    token: str | None = Field(None, description="The secret. It is given only when it is issued.")
+@dataclass(frozen=True)
+class IssuedToken(Token):
+    """`token` is the secret, which is given only this once."""
+
+    token: str

@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
 
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from mien import errors
+from mien.results import Rejection, fields
 
 MEDIA_TYPE = "application/problem+json"
 # The first that an error is an instance of gives its status.
@@ -22,25 +23,21 @@ _STATUSES = (
 )
 
 
-class Problem(BaseModel):
-    """`reason` repeats `detail`. `refusal` is set where a scan has no usable face."""
+@dataclass(frozen=True, kw_only=True)
+class Problem(Rejection):
+    """`detail` repeats `reason`."""
 
     type: str = "about:blank"
     title: str
     status: int
     detail: str
-    reason: str
-    refusal: errors.Refusal | None = None
 
 
-def problem(
-    status: int, detail: str, headers: Mapping[str, str] | None = None, refusal: errors.Refusal | None = None
-) -> JSONResponse:
-    detail = detail.encode(errors="replace").decode()
-    body = Problem(
-        title=HTTPStatus(status).phrase, status=status, detail=detail, reason=detail, refusal=refusal
-    )
-    return JSONResponse(body.model_dump(mode="json"), status, headers, MEDIA_TYPE)
+def problem(status: int, cause: Rejection | str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    cause = Rejection(cause) if isinstance(cause, str) else cause
+    detail = str(cause.reason).encode(errors="replace").decode()
+    body = Problem(detail, cause.refusal, title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return JSONResponse(fields(body), status, headers, MEDIA_TYPE)
 
 
 def problem_for(error: Exception) -> JSONResponse:
@@ -49,9 +46,9 @@ def problem_for(error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         return problem(422, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
     status = next((status for kinds, status in _STATUSES if isinstance(error, kinds)), 500)
-    if status == 500:
+    if not isinstance(error, errors.MienError):
         return problem(500, "mien failed; this is not a verdict on the scan")
     if status == 503:  # The cause names the database, which is for the operator to see.
         logging.getLogger("mien").error("%s", error)
         return problem(503, "the gallery cannot be used just now", {"Retry-After": "5"})
-    return problem(status, str(error), refusal=error.kind if isinstance(error, errors.NoFaceError) else None)
+    return problem(status, Rejection.of(error))

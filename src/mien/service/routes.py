@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, HTTPException, Path, Query, Request
 
-from mien import answers
+from mien import results
 from mien.errors import NoFaceError, UnknownSubjectError
 from mien.gallery.gallery import Gallery
-from mien.gallery.records import checked_name
+from mien.gallery.records import Subject, checked_name
+from mien.gallery.tokens import Token
 from mien.model.model import Decision
 from mien.model.scale import DEFAULT_FMR
 from mien.parallel import cores
@@ -27,22 +28,22 @@ _PREVIEW = Query(description="Add what the page draws.")
 def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
     router, throttle, workers = APIRouter(prefix="/v1"), Throttle(), ThreadPoolExecutor(cores())
 
-    def post(path: str, answer: type) -> Callable[[Any], Any]:
-        return router.post(path, response_model=answer, response_model_exclude_unset=True)
+    def post(path: str, answer: Any) -> Callable[[Any], Any]:
+        return router.post(path, response_model=answer)
 
     async def work(job: Callable[[], Answer]) -> Answer:
         """One scan a core. More at once would only take memory."""
         return await asyncio.wrap_future(workers.submit(job))
 
-    @post("/subjects/{name:path}/scans", bodies.SubjectAnswer)
+    @post("/subjects/{name:path}/scans", Subject)
     async def enroll(name: str, upload: Annotated[bodies.EnrolUpload, _FORM]) -> Answer:
         """Enrol a person, or add scans to one. All the scans go in, or none."""
         terms = {
             field: getattr(upload, field) for field in ("allow_duplicate", "force", "consent", "expires")
         }
-        return await work(lambda: answers.fields(gallery.enroll(name, upload.scans(), **terms)))
+        return await work(lambda: results.fields(gallery.enroll(name, upload.scans(), **terms)))
 
-    @post("/subjects/{name:path}/verify", bodies.DecisionAnswer)
+    @post("/subjects/{name:path}/verify", Decision | bodies.KioskDecision)
     async def verify(
         name: str, upload: Annotated[bodies.ComparisonUpload, _FORM], request: Request
     ) -> Answer:
@@ -60,11 +61,11 @@ def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
         def job() -> Answer:
             decision = throttle.attempt(caller, checked_name(name), decide)
             telemetry.decisions.labels("verify", bool(decision)).inc()
-            return answers.fields(decision) if caller.admin else {"match": bool(decision)}
+            return results.fields(decision) if caller.admin else {"match": bool(decision)}
 
         return await work(job)
 
-    @post("/identify", bodies.SearchAnswer)
+    @post("/identify", bodies.ScanIdentification | bodies.KioskIdentification)
     async def identify(upload: Annotated[bodies.SearchUpload, _FORM], request: Request) -> Answer:
         """Who the scan shows. `subject` is null for a stranger."""
         caller = _caller(request, upload.fpir)
@@ -78,12 +79,12 @@ def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
             telemetry.decisions.labels("identify", bool(found)).inc()
             return {
                 "scan": upload.name,
-                **(answers.fields(found) if caller.admin else {"subject": found.subject}),
+                **(results.fields(found) if caller.admin else {"subject": found.subject}),
             }
 
         return await work(job)
 
-    @post("/compare", bodies.DecisionAnswer)
+    @post("/compare", bodies.PreviewedDecision | Decision)
     async def compare(
         upload: Annotated[bodies.ComparisonUpload, _FORM], preview: Annotated[bool, _PREVIEW] = False
     ) -> Answer:
@@ -92,12 +93,12 @@ def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
         def job() -> Answer:
             model = gallery.model
             a, b = map(model.locate, upload.scans(exactly=2))
-            answer = answers.fields(model.compare(a, b, fmr=upload.fmr or DEFAULT_FMR))
+            answer = results.fields(model.compare(a, b, fmr=upload.fmr or DEFAULT_FMR))
             return {**answer, "preview": previews.comparison_preview(a, b)} if preview else answer
 
         return await work(job)
 
-    @post("/inspect", bodies.InspectionAnswer)
+    @post("/inspect", bodies.PreviewedInspection | results.Inspection)
     async def inspect(
         upload: Annotated[bodies.Upload, _FORM], preview: Annotated[bool, _PREVIEW] = False
     ) -> Answer:
@@ -109,7 +110,7 @@ def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
                 model.embed(face := model.locate(scan))
             except NoFaceError as error:
                 refusal = error
-            answer = answers.inspection(upload.name, face, refusal)
+            answer = results.fields(results.Inspection.of_face(upload.name, face, refusal))
             return {**answer, "preview": previews.scan_preview(scan, face)} if preview else answer
 
         return await work(job)
@@ -120,7 +121,7 @@ def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
 def upkeep_routes(gallery: Gallery) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
-    @router.get("/subjects", response_model=bodies.SubjectsAnswer)
+    @router.get("/subjects", response_model=bodies.SubjectPage)
     def list_subjects(
         after: Annotated[int, Query(ge=-1, le=2**31 - 1)] = -1,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
@@ -128,33 +129,33 @@ def upkeep_routes(gallery: Gallery) -> APIRouter:
     ) -> Answer:
         """The enrolled people, in order of enrolment."""
         subjects, following = gallery.page(after, limit, q)
-        return {"subjects": [answers.fields(s) for s in subjects], "next": following, "total": len(gallery)}
+        return {"subjects": [results.fields(s) for s in subjects], "next": following, "total": len(gallery)}
 
-    @router.get("/subjects/{name:path}", response_model=bodies.SubjectAnswer)
+    @router.get("/subjects/{name:path}", response_model=Subject)
     def show_subject(name: str) -> Answer:
-        return answers.fields(gallery.subject(name))
+        return results.fields(gallery.subject(name))
 
-    @router.delete("/subjects/{name:path}", response_model=bodies.SubjectAnswer)
+    @router.delete("/subjects/{name:path}", response_model=Subject)
     def remove_subject(name: str) -> Answer:
         """Erase a person."""
-        return answers.fields(gallery.remove(name))
+        return results.fields(gallery.remove(name))
 
-    @router.post("/tokens", response_model=bodies.TokenAnswer)
+    @router.post("/tokens", response_model=bodies.IssuedToken)
     def issue_token(request: bodies.TokenRequest | None = None) -> Answer:
         """Issue a kiosk token, which may only verify and identify."""
         token, secret = gallery.tokens.issue_kiosk(request.label if request else "")
-        return {**answers.fields(token), "token": secret}
+        return {**results.fields(token), "token": secret}
 
-    @router.get("/tokens", response_model=list[bodies.TokenAnswer], response_model_exclude_unset=True)
+    @router.get("/tokens", response_model=list[Token])
     def list_tokens() -> list[Answer]:
-        return [answers.fields(token) for token in gallery.tokens.kiosks()]
+        return [results.fields(token) for token in gallery.tokens.kiosks()]
 
-    @router.delete("/tokens/{id}", response_model=bodies.TokenAnswer, response_model_exclude_unset=True)
+    @router.delete("/tokens/{id}", response_model=Token)
     def revoke_token(id_: Annotated[str, Path(alias="id", pattern="^[0-9a-f]{12}$")]) -> Answer:
         token = gallery.tokens.revoke(id_)
         if token is None:
             raise HTTPException(404, "there is no such kiosk token")
-        return answers.fields(token)
+        return results.fields(token)
 
     return router
 

@@ -76,7 +76,8 @@ def run(
         config.load()
     except OSError as error:
         raise MienError(f"the TLS certificate and key cannot be used: {error}") from error
-    with contextlib.suppress(MienError):  # So that the first caller does not wait for kernels to load.
+    with contextlib.suppress(MienError):  # So that the first caller waits for no upgrade or kernel.
+        gallery.upgrade()
         gallery.model.embed(read_scan(EXAMPLES / "person1.ply"))
     if admin_token is None and (made := gallery.tokens.issue_admin(replace=new_admin_token)):
         say(f"The admin token, shown only this once: {made}")

@@ -3,20 +3,22 @@
 import numpy as np
 
 from mien.arrays import Floats, Ints
+from mien.formats.photos import placed
 from mien.geometry.pose import Pose
 from mien.geometry.raster import paint
-from mien.scan import Intrinsics
+from mien.scan import Intrinsics, Photo
 from mien.synthesis.meshes import Mesh
 from mien.synthesis.morphable import MorphableHead
 from mien.synthesis.noise import ramp, smooth_noise
 from mien.synthesis.people import Person
-from mien.synthesis.sensors import Staged
+from mien.synthesis.sensors import FRONT, Capture, Staged
 
 # Each pair is the two ends of a range of sRGB colours.
 _SKIN = np.array([[0.93, 0.76, 0.67], [0.36, 0.23, 0.17]])
 _HAIR = np.array([[0.07, 0.06, 0.05], [0.62, 0.48, 0.3]])
 _IRIS = np.array([[0.16, 0.09, 0.05], [0.35, 0.47, 0.55]])
 _GAMMA = 2.2
+_PORTRAIT = Intrinsics(400, 400, 900.0, 900.0, 199.5, 199.5)  # A pixel a millimetre.
 
 
 def photograph(
@@ -39,6 +41,13 @@ def photograph(
     image = paint(points, mesh.triangles, linear ** (1 / _GAMMA), camera, background=rng.uniform(0.3, 0.9))
     image += rng.uniform(0.002, 0.015) * rng.standard_normal(image.shape, np.float32)
     return (255 * image).round().clip(0, 255).astype(np.uint8)
+
+
+def frontal_photo(head: MorphableHead, person: Person, capture: Capture, rng: np.random.Generator) -> Photo:
+    """A scanner's photo of the head and shoulders, registered to its scan's points."""
+    assert capture.staged is not None
+    picture = photograph(head, person, capture.staged, FRONT, _PORTRAIT, rng)
+    return placed(picture, places_on(_PORTRAIT, FRONT, capture.scan.points))
 
 
 def places_on(camera: Intrinsics, stand: Pose, points: Floats) -> Floats:

@@ -9,20 +9,18 @@ from PIL import Image
 from mien.datasets import GENERATED_MARK, manifest
 from mien.datasets.sample import Sample
 from mien.files import new_folder
-from mien.formats import bosphorus, frgc, image, intrinsics, photos, ply, vrml
+from mien.formats import bosphorus, frgc, image, intrinsics, ply, vrml
 from mien.parallel import in_processes
 from mien.progress import track
-from mien.scan import Intrinsics, Photo
+from mien.scan import Photo
 from mien.synthesis.layouts import Plan
 from mien.synthesis.people import Person, Population
-from mien.synthesis.portraits import photograph, places_on
+from mien.synthesis.portraits import frontal_photo, photograph
 from mien.synthesis.seeds import Purpose, stream
-from mien.synthesis.sensors import FRONT, Capture
+from mien.synthesis.sensors import Capture
 from mien.synthesis.sittings import tumble
 
 _PEOPLE_WORTH_PROCESSES = 12
-# A scanner's photo: the head and shoulders, at a pixel a millimetre.
-_PORTRAIT = Intrinsics(400, 400, 900.0, 900.0, 199.5, 199.5)
 
 
 @dataclass(frozen=True)
@@ -61,8 +59,7 @@ class _PersonWriter:
         assert capture.staged is not None
         head = self.population.head
         if capture.frame is None or path.endswith((".ply", ".wrl")):
-            picture = photograph(head, person, capture.staged, FRONT, _PORTRAIT, rng)
-            return photos.placed(picture, places_on(_PORTRAIT, FRONT, capture.scan.points))
+            return frontal_photo(head, person, capture, rng)
         camera, finer = capture.frame[1], 1 if path.endswith(".png") else 2
         camera = camera.rescaled(finer * camera.width, finer * camera.height)
         return Photo(photograph(head, person, capture.staged, capture.stand, camera, rng))

@@ -1,36 +1,36 @@
 """Datasets as people to train on, and others to validate and calibrate on."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mien.arrays import Floats, Ints
-from mien.datasets.sample import Dataset, Sample
+from mien.datasets.sample import Sample
 from mien.errors import MienError, NoFaceError, ScanError, about
-from mien.evaluation.overlap import people_met, with_marks
-from mien.model.calibration import FEWEST_PEOPLE, Group
+from mien.evaluation.overlap import people_met
+from mien.model import provenance
+from mien.model.batch import read_specimen
+from mien.model.calibration import FEWEST_PEOPLE, Group, pairs_of_people
 from mien.model.encoder import Stack
-from mien.model.model import Model
+from mien.model.inputs.base import Input
+from mien.model.specimens import prepare
 from mien.parallel import in_threads
 from mien.progress import say, track
-from mien.training.config import Config
+from mien.training.config import Job, Recipe
 
 _MOST_VALIDATED, _VALIDATED_EACH = 40, 3  # People, and scans of each.
 
 
 @dataclass(frozen=True)
-class Sitters:
-    """Some people's scans, each as a recipe prepared it. `people` counts from 0, in order, and
+class LabelledScans:
+    """Some people's scans, each as an input extracted it. `people` counts from 0, in order, and
     `sources` says which dataset each scan is from."""
 
     scans: list[Any]
     people: Ints
     sources: Ints
-    samples: list[Sample]
 
     @property
     def count(self) -> int:
@@ -39,38 +39,26 @@ class Sitters:
     def groups(self, stack: Stack) -> list[Group]:
         """Strangers from two datasets differ by their sensors too, so they are not compared."""
         own = (self.sources == source for source in np.unique(self.sources))
-        return [Group(*stack.take(rows), self.people[rows]) for rows in own]
+        return [Group(stack.take(rows), self.people[rows]) for rows in own]
 
 
 class Corpus(NamedTuple):
-    trained: Sitters
-    held_out: Sitters
-    source: str
+    """`history` is what a model that is trained on it records of that."""
 
-    def history(self, start: Model | None) -> dict[str, Any]:
-        history = marks_of(start)
-        history["trained_on"] = (
-            f"{len(self.trained.scans)} scans of {self.trained.count} people, {self.source}"
-        )
-        history["calibrated_on"] = f"{self.held_out.count} other people of the same"
-        return with_marks(
-            with_marks(history, "trained", self.trained.samples), "calibrated", self.held_out.samples
-        )
+    trained: LabelledScans
+    held_out: LabelledScans
+    history: dict[str, Any]
 
 
-def marks_of(start: Model | None) -> dict[str, Any]:
-    """A model has met whoever the one that it started from had."""
-    return {name: value for name, value in start.history.items() if name.endswith("_marks")} if start else {}
-
-
-def gather(
-    datasets: Sequence[Dataset], prepare: Callable[[Path], Any], config: Config, start: Model | None
-) -> Corpus:
-    """Each dataset's people are its own. But people of one name stay on one side, in case they are one."""
+def gather(job: Job, method_input: Input, config: Recipe) -> Corpus:
+    """Read the job's datasets. Each one's people are its own, but people of one name stay on one side, in
+    case they are one."""
+    datasets, start, finder = job.datasets, job.start, job.finder
 
     def prepared(entry: tuple[int, Sample]) -> Any:
         try:
-            return prepare(entry[1].path)
+            given = read_specimen(entry[1].path, job.options, method_input.needs)
+            return method_input.extract(prepare(finder, method_input.needs, given))
         except (ScanError, NoFaceError) as error:
             say(f"left out {about(entry[1].path, error)}")
             return None
@@ -91,27 +79,27 @@ def gather(
             f"{len(names)} in {', '.join(str(dataset.root) for dataset in datasets)}"
         )
 
-    def sitters(part: list[str]) -> Sitters:
+    history, sides = provenance.inherited(start.history if start else {}), []
+    for use, part in zip(provenance.USES, (names[held_out:], names[:held_out]), strict=True):
         keys = [
             (name, source) for name in part for source in range(len(datasets)) if (name, source) in usable
         ]
         counts = [len(usable[key]) for key in keys]
         samples, scans = zip(*(entry for key in keys for entry in usable[key]), strict=True)
-        people, sources = (
-            np.arange(len(keys)).repeat(counts),
-            np.repeat([source for _, source in keys], counts),
-        )
-        return Sitters(list(scans), people, sources, list(samples))
-
-    trained, others = sitters(names[held_out:]), sitters(names[:held_out])
-    each = (len(np.unique(others.people[others.sources == source])) for source in range(len(datasets)))
-    if sum(math.comb(people, 2) for people in each) < math.comb(FEWEST_PEOPLE, 2):
+        sources = np.repeat([source for _, source in keys], counts)
+        sides.append(LabelledScans(list(scans), np.arange(len(keys)).repeat(counts), sources))
+        history = provenance.with_files(history, use, (sample.path for sample in samples))
+    trained, others = sides
+    each = (others.people[others.sources == source] for source in range(len(datasets)))
+    if pairs_of_people(each) < math.comb(FEWEST_PEOPLE, 2):
         raise MienError(
             "each dataset has too few people held out to calibrate on; raise calibration.held_out"
         )
     layouts = ", ".join(dataset.layout for dataset in datasets)
-    source_text = f"a dataset ({layouts})" if len(datasets) == 1 else f"{len(datasets)} datasets ({layouts})"
-    return Corpus(trained, others, source_text)
+    where = f"a dataset ({layouts})" if len(datasets) == 1 else f"{len(datasets)} datasets ({layouts})"
+    history["trained_on"] = f"{len(trained.scans)} scans of {trained.count} people, {where}"
+    history["calibrated_on"] = f"{others.count} other people of the same"
+    return Corpus(trained, others, history)
 
 
 def validation_rows(people: Ints) -> Ints:

@@ -10,6 +10,7 @@ import torch
 from onnxscript import optimizer
 from torch import Tensor, nn
 
+from mien.arrays import Floats
 from mien.errors import ModelError
 from mien.runtime.network import Network
 
@@ -53,13 +54,19 @@ def _shapes(module: nn.Module, inputs: Sequence[Tensor], varying: Sequence[int])
     return shapes.dynamic_shapes(module, inputs)
 
 
+def stored_weights(network: Network) -> dict[str, Floats]:
+    """A graph's weights, by their torch names."""
+    tensors = onnx.load_from_string(network.graph).graph.initializer
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+
+
 def load_weights(module: nn.Module, network: Network) -> None:
-    stored = {tensor.name: tensor for tensor in onnx.load_from_string(network.graph).graph.initializer}
+    stored = stored_weights(network)
     state = module.state_dict()
     for name, value in state.items():
         if name.endswith("num_batches_tracked"):
             continue
-        if name not in stored or tuple(stored[name].dims) != value.shape:
+        if name not in stored or stored[name].shape != value.shape:
             raise ModelError("the model to start from has another network than this recipe")
-        state[name] = torch.tensor(onnx.numpy_helper.to_array(stored[name]))
+        state[name] = torch.tensor(stored[name])
     module.load_state_dict(state)

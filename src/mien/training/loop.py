@@ -14,11 +14,11 @@ from torch.nn.parallel import DistributedDataParallel
 
 from mien.files import replacing
 from mien.progress import say, track
-from mien.training import team
+from mien.training import distributed
 from mien.training.config import Learning
 from mien.training.muon import Muon
 from mien.training.record import Record
-from mien.training.workshop import Workshop
+from mien.training.workspace import Workspace
 
 Batch = TypeVar("Batch")
 _WARM_UP = 0.03  # The share of the run over which the learning rate rises.
@@ -43,26 +43,28 @@ class Task(Generic[Batch]):
     convolutional: bool = False
 
 
-def fit(task: Task[Any], learning: Learning, seed: int, workshop: Workshop) -> Record:
+def fit(task: Task[Any], learning: Learning, seed: int, workspace: Workspace) -> Record:
     """Train the task's module in place, from its checkpoint if there is one, and leave it at its best.
 
     The learning rate falls to zero by the last step or by the deadline, whichever is first.
     """
-    trainer = _Trainer(task, learning, workshop)
-    record, leads = trainer.record, team.rank() == 0
+    trainer = _Trainer(task, learning, workspace)
+    record, leads = trainer.record, distributed.rank() == 0
     started = saved = time.monotonic()
     resumed_at, next_validation_s = record.progress, 0.0
     steps = range(record.steps, learning.steps)
     for step in track(steps, f"training the {task.name}", len(steps)) if leads else steps:
         now = time.monotonic()
-        spent = (now - started) / (workshop.deadline - started) if now < workshop.deadline else 1
+        spent = (now - started) / (workspace.deadline - started) if now < workspace.deadline else 1
         progress = max((step + 1) / (learning.steps + 1), resumed_at + (1 - resumed_at) * spent)
-        progress = team.agreed(1 if spent == 1 or 0 < learning.patience <= record.stale else progress)
+        progress = distributed.broadcast_number(
+            1 if spent == 1 or 0 < learning.patience <= record.stale else progress
+        )
         if progress >= 1:
             break
         due = int(progress * _VALIDATIONS) > int(record.progress * _VALIDATIONS)
-        trainer.step(np.random.default_rng([seed, step, team.rank()]), progress)
-        if leads and due and (now >= next_validation_s or workshop.deadline == math.inf):
+        trainer.step(np.random.default_rng([seed, step, distributed.rank()]), progress)
+        if leads and due and (now >= next_validation_s or workspace.deadline == math.inf):
             next_validation_s = now + trainer.validate() / _VALIDATING_SHARE
         if leads and now - saved > _CHECKPOINT_EVERY_S:
             trainer.save()
@@ -73,7 +75,7 @@ def fit(task: Task[Any], learning: Learning, seed: int, workshop: Workshop) -> R
         trainer.validate()
         trainer.save()
     trainer.finish()
-    workshop.records[task.name] = record
+    workspace.records[task.name] = record
     return record
 
 
@@ -89,9 +91,9 @@ class _Forward(nn.Module):
 
 
 class _Trainer:
-    def __init__(self, task: Task[Any], learning: Learning, workshop: Workshop) -> None:
-        self.task, self.rate, self.file = task, learning.learning_rate, workshop.folder / f"{task.name}.pt"
-        device = team.device()
+    def __init__(self, task: Task[Any], learning: Learning, workspace: Workspace) -> None:
+        self.task, self.rate, self.file = task, learning.learning_rate, workspace.folder / f"{task.name}.pt"
+        device = distributed.device()
         self.learned = [p for p in task.module.to(device).parameters() if p.requires_grad]
         self.precision = mixed_precision(task.convolutional)
         kernels = [p for p in self.learned if p.ndim == 4 and task.convolutional]
@@ -110,13 +112,13 @@ class _Trainer:
             )
         self.scaler = torch.GradScaler(device.type, enabled=self.precision is torch.float16)
         self.record, self.best = Record(), dict[str, Tensor]()
-        if checkpoint := team.shared(self.file.read_bytes() if self.file.exists() else b""):
+        if checkpoint := distributed.broadcast_bytes(self.file.read_bytes() if self.file.exists() else b""):
             state = torch.load(io.BytesIO(checkpoint), map_location=device, weights_only=True)
             for name, part in self._parts().items():
                 part.load_state_dict(state[name])
             self.record, self.best = Record(**state["record"]), state["best"]
         self.forward: nn.Module = _Forward(task)
-        if team.size() > 1:
+        if distributed.world_size() > 1:
             self.forward = DistributedDataParallel(self.forward)
 
     def step(self, rng: np.random.Generator, progress: float) -> None:
@@ -127,7 +129,7 @@ class _Trainer:
         for group in (group for optimiser in self.optimisers.values() for group in optimiser.param_groups):
             group["lr"] = self.rate * min(progress / _WARM_UP, (1 - progress) / 0.7, 1)
         self.task.module.train()
-        with torch.autocast(team.device().type, self.precision, enabled=self.precision is not None):
+        with torch.autocast(distributed.device().type, self.precision, enabled=self.precision is not None):
             # As a function, because DistributedDataParallel would take a batch apart.
             loss = self.forward(lambda: batch)
         self.task.module.zero_grad()
@@ -158,8 +160,14 @@ class _Trainer:
 
     def finish(self) -> None:
         """Every process ends with the leader's best weights."""
-        torch.save(self.best or self.task.module.state_dict(), buffer := io.BytesIO())
-        best = torch.load(io.BytesIO(team.shared(buffer.getvalue())), map_location="cpu", weights_only=True)
+        best = self.best or self.task.module.state_dict()
+        if distributed.world_size() > 1:
+            torch.save(best, buffer := io.BytesIO())
+            best = torch.load(
+                io.BytesIO(distributed.broadcast_bytes(buffer.getvalue())),
+                map_location="cpu",
+                weights_only=True,
+            )
         self.task.module.eval().load_state_dict(best)
 
     def _parts(self) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def any_person(population: Population, rng: np.random.Generator) -> Person:
 
 
 def any_camera(rng: np.random.Generator) -> DepthCamera:
-    """Stereo from 0.4 to 1.2 m, alone or fused, time of flight, or anything from a phone to a noisy camera."""
+    """Stereo at 0.4 to 1.2 m, alone or fused; time of flight; or any camera from a phone to a noisy one."""
     kind = rng.random()
     if kind < 0.14:
         return DepthCamera.stereo(rng.triangular(400, 500, 1200), rng)

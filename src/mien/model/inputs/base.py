@@ -10,7 +10,7 @@ from mien.arrays import Floats
 from mien.errors import ModelError, NoFaceError, Refusal
 from mien.face.face import Face
 from mien.face.units import likeliest_scale
-from mien.model.encoder import Specimen
+from mien.model.specimens import Needs, Specimen
 from mien.scan import Scan
 from mien.settings import Settings
 
@@ -25,18 +25,23 @@ class Input(Settings):
     """
 
     source: Literal["aligned", "raw"] = "aligned"
-    photographic: ClassVar[bool] = False
+    # Whether the network's last output is the log odds of the template's quality. If not, all of its
+    # outputs are a unit vector, and the quality is 1.
+    rates_quality: ClassVar[bool] = False
+    heavy: ClassVar[bool] = True  # Whether the network is slow enough to be worth sharing among cores.
 
-    def needs_face(self, scan: Scan) -> bool:
-        return self.source == "aligned"
+    @property
+    def needs(self) -> Needs:
+        """What `extract` is to be given."""
+        return Needs.FACE if self.source == "aligned" else Needs.SCAN
 
     @abstractmethod
     def extract(self, specimen: Specimen) -> Any:
-        """The costly part, which training does once for each scan."""
+        """Do the costly part of drawing the input. Training does this once for each scan."""
 
     @abstractmethod
     def tensors(self, extracted: Any) -> Tensors:
-        """The network's inputs, as a batch of one."""
+        """Turn what was extracted into the network's inputs, as a batch of one."""
 
 
 def scan_of(specimen: Specimen) -> Scan:

@@ -15,10 +15,10 @@ from mien.geometry.graphs import coarsened, neighbour_table
 from mien.geometry.heights import Grid
 from mien.geometry.raster import grid_triangles
 from mien.geometry.subsampling import SAMPLERS
-from mien.model.encoder import Specimen
 from mien.model.inputs.base import Input, Tensors, raw_points, scan_of
 from mien.model.inputs.points import at_most, standardised
 from mien.model.inputs.relief import OVAL_MM, oval, relief_mm
+from mien.model.specimens import Specimen
 
 Mesh = tuple[Floats, Ints | None]
 _POOL = 4096  # The vertices that resampling draws from.

@@ -12,11 +12,11 @@ from mien.face.face import Face
 from mien.face.frame import FACE_BOX
 from mien.formats.photos import placed
 from mien.geometry.projection import Plane
-from mien.model.encoder import Specimen
 from mien.model.inputs.base import Input, Tensors, raw_points, scan_of
 from mien.model.inputs.points import Despiked
 from mien.model.inputs.relief import RELIEF_MM, relief_mm
-from mien.scan import Photo, Scan
+from mien.model.specimens import Needs, Specimen, photo_of
+from mien.scan import Photo
 
 if TYPE_CHECKING:
     from mien.model.inputs.haar import Box
@@ -73,16 +73,15 @@ class DepthInput(PictureInput, Despiked):
 
 
 class PhotoInput(PictureInput):
-    photographic: ClassVar[bool] = True
     aligned_pixels: ClassVar[int] = 96
 
-    def needs_face(self, scan: Scan) -> bool:
-        """A photo that is not registered to its scan cannot be aligned by it."""
-        return self.source == "aligned" and _photo_of(scan).colours is not None
+    @property
+    def needs(self) -> Needs:
+        return Needs.PORTRAIT if self.source == "aligned" else Needs.PHOTO
 
     def extract(self, specimen: Specimen) -> Ints:
         """Where a 3D face was found, the picture is of that face, and not of a print beside it."""
-        photo = specimen if isinstance(specimen, Photo) else _photo_of(scan_of(specimen))
+        photo = specimen if isinstance(specimen, Photo) else photo_of(scan_of(specimen))
         if isinstance(specimen, Face):
             if photo.colours is None:
                 raise ScanError(
@@ -110,12 +109,6 @@ class PhotoInput(PictureInput):
         if not boxes and self.source == "aligned":
             raise NoFaceError(Refusal.NO_FACE, "the photo shows no face from the front")
         return boxes[0] if boxes else None
-
-
-def _photo_of(scan: Scan) -> Photo:
-    if scan.photo is None:
-        raise ScanError("this model recognises photos, and the scan has no colours, texture or photo")
-    return scan.photo
 
 
 def _on_face(face: Face) -> tuple[Floats, Ints]:

@@ -9,9 +9,9 @@ from mien.arrays import Floats
 from mien.face.face import Face
 from mien.geometry.spikes import without_spikes
 from mien.geometry.subsampling import SAMPLERS, random_sample
-from mien.model.encoder import Specimen
 from mien.model.inputs.base import Input, Tensors, raw_points, scan_of
 from mien.model.inputs.relief import oval, relief_mm
+from mien.model.specimens import Specimen
 
 _ALIGNED_UNITS_MM = np.array([70.0, 70.0, 2.0], np.float32)
 _MOST_POINTS = 75_000  # Three times the published subsets. Training keeps this many of each scan.

@@ -161,7 +161,7 @@ class VoterExamples:
 
 @dataclass(frozen=True)
 class RefinerExamples:
-    """Makes `views`, and `targets` (V, 9) in the refiner's output layout, NaN where there is nothing to teach.
+    """Makes `views`, and `targets` (V, 9) in the refiner's output layout, NaN where they are unknown.
 
     Given a `trained` network, it mines the non-faces that this network is led to.
     """

@@ -10,18 +10,18 @@ from mien.face.inspector import LIMITS, OUTPUT_UNITS, Inspector
 from mien.geometry.registration import DeformableSurface
 from mien.training.config import Learning
 from mien.training.distortions import distort
+from mien.training.distributed import device
 from mien.training.export import export
 from mien.training.finder.networks import InspectorNet
 from mien.training.loop import Task, fit
-from mien.training.team import device
-from mien.training.workshop import Workshop
+from mien.training.workspace import Workspace
 
 _BATCH = 128
 _COVER_WEIGHT = 12.0  # Few cells are covered, so their loss would otherwise be lost in the distortions'.
 
 
 def train_inspector(
-    faces: Arrays, shape: DeformableSurface, steps: int, seed: int, workshop: Workshop
+    faces: Arrays, shape: DeformableSurface, steps: int, seed: int, workspace: Workspace
 ) -> Inspector:
     """Train on the arrays of `TrainingFaces`."""
     torch.manual_seed(seed)
@@ -48,5 +48,5 @@ def train_inspector(
         return kinds * functional.smooth_l1_loss(output[:, :kinds], labels, beta=0.3) + _COVER_WEIGHT * cover
 
     learning = Learning(steps=steps, learning_rate=3e-3, weight_decay=0.05)
-    fit(Task("inspector", module, draw, loss, convolutional=True), learning, seed, workshop)
+    fit(Task("inspector", module, draw, loss, convolutional=True), learning, seed, workspace)
     return Inspector(export(module, torch.zeros(2, *shape.mean.shape)), shape.grid)

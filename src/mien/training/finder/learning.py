@@ -13,39 +13,39 @@ from mien.runtime.network import Network
 from mien.synthesis.people import Population
 from mien.synthesis.seeds import Purpose, stream
 from mien.training.config import Learning
+from mien.training.distributed import device
 from mien.training.export import export
 from mien.training.finder.config import FinderConfig
 from mien.training.finder.examples import SCENES_PER_CHUNK, RefinerExamples, VoterExamples
 from mien.training.finder.networks import RefinerNet, VoterNet
 from mien.training.finder.shape import learn_shape
 from mien.training.loop import Task, fit
-from mien.training.team import device
-from mien.training.workshop import Workshop, joined
+from mien.training.workspace import Workspace, joined
 
 # What a left-to-right flip of a view does to each of the refiner's targets.
 _MIRRORED = np.array([1, -1, -1, -1, 1, 1, 1, 1, 1], np.float16)
 
 
-def train_finder(population: Population, config: FinderConfig, seed: int, workshop: Workshop) -> Finder:
+def train_finder(population: Population, config: FinderConfig, seed: int, workspace: Workspace) -> Finder:
     """A finder with no inspector yet, because that learns from the faces that the rest finds."""
     torch.manual_seed(seed)
     shape = learn_shape(population, config.grid, config.shape_people, stream(Purpose.SHAPE, seed))
     chunks = -(-config.voter_scenes // SCENES_PER_CHUNK)
-    patches = joined(workshop.share(0.2).examples("voter", VoterExamples(population, seed), chunks))
-    voter = _train_voter(patches, config.voter_steps, seed, workshop.share(0.25))
+    patches = joined(workspace.share(0.2).examples("voter", VoterExamples(population, seed), chunks))
+    voter = _train_voter(patches, config.voter_steps, seed, workspace.share(0.25))
     del patches
 
     grid, chunks = config.refiner_grid, -(-config.judge_scenes // SCENES_PER_CHUNK)
     module, network, rounds = RefinerNet(grid.size), None, list[Arrays]()
     for name, steps, share in (("refiner", config.judge_steps // 3, 0.4), ("gate", config.judge_steps, 1.0)):
-        time, make = workshop.share(share), RefinerExamples(population, seed, shape, voter, grid, network)
+        time, make = workspace.share(share), RefinerExamples(population, seed, shape, voter, grid, network)
         rounds += time.share(0.5).examples(name, make, chunks)
         network = _train_refiner(name, module, joined(map(dict, rounds)), steps, seed, time)
     assert network is not None
     return Finder(voter, PoseRefiner(network, grid), shape)
 
 
-def _train_voter(examples: Arrays, steps: int, seed: int, workshop: Workshop) -> Network:
+def _train_voter(examples: Arrays, steps: int, seed: int, workspace: Workspace) -> Network:
     module = VoterNet()
 
     def draw(rng: np.random.Generator) -> list[Tensor]:
@@ -66,13 +66,13 @@ def _train_voter(examples: Arrays, steps: int, seed: int, workshop: Workshop) ->
         Task("voter", module, draw, loss),
         Learning(steps=steps, learning_rate=4e-3, weight_decay=0.05),
         seed,
-        workshop,
+        workspace,
     )
     return export(module, torch.zeros(2, 2, PATCH_SIZE, PATCH_SIZE))
 
 
 def _train_refiner(
-    name: str, module: RefinerNet, examples: Arrays, steps: int, seed: int, workshop: Workshop
+    name: str, module: RefinerNet, examples: Arrays, steps: int, seed: int, workspace: Workspace
 ) -> Network:
     def draw(rng: np.random.Generator) -> list[Tensor]:
         chosen = rng.integers(len(examples["views"]), size=256)
@@ -92,6 +92,6 @@ def _train_refiner(
         Task(name, module, draw, loss, convolutional=True),
         Learning(steps=steps, learning_rate=3e-3, weight_decay=0.1),
         seed,
-        workshop,
+        workspace,
     )
     return export(module, torch.zeros(2, *examples["views"].shape[1:]))

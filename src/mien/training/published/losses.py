@@ -42,7 +42,7 @@ class Softmax(nn.Module):
         return functional.cross_entropy(self.classify(features), people)
 
 
-class Pairs(nn.Module):
+class Siamese(nn.Module):
     """Binary cross-entropy over every pair, with the genuine ones weighing as much as the strangers."""
 
     def __init__(self, head: Head) -> None:

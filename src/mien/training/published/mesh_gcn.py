@@ -15,7 +15,7 @@ from mien.arrays import Ints
 from mien.geometry.pose import turned
 from mien.model.inputs.base import Tensors
 from mien.model.inputs.mesh import MeshInput
-from mien.training.published.method import Augmentation, Describer, MethodConfig, MethodLearning, Sampling
+from mien.training.published.method import Augmentation, EmbeddingNet, MethodLearning, MethodRecipe, Sampling
 
 with warnings.catch_warnings(action="ignore"):  # Of parts of torch that it uses, and we do not.
     from torch_geometric.nn import GCNConv, GraphNorm
@@ -25,7 +25,7 @@ _LENGTH = 128
 _POOL_BEFORE = 3  # The convolution that is the first to see the coarse graph.
 
 
-class MeshGcn(Describer):
+class MeshGcn(EmbeddingNet):
     """Training runs PyTorch Geometric on a batch's adjacency matrix. `features` gives one mesh the
     same result from a table of neighbours, which ONNX Runtime gathers many times faster than it scatters."""
 
@@ -141,8 +141,7 @@ class MeshLearning(MethodLearning):
     norm: Literal["batch", "graph"] = "batch"
 
 
-class MeshGcnConfig(MethodConfig):
-    recipe: ClassVar[str] = "mesh-gcn"
+class MeshGcnRecipe(MethodRecipe):
     varying: ClassVar[tuple[int, ...]] = (0, 1)
     input: MeshInput = MeshInput()
     augment: MeshAugmentation = MeshAugmentation()
@@ -150,7 +149,7 @@ class MeshGcnConfig(MethodConfig):
         matcher="triplet", steps=3000, people_per_batch=8, scans_per_person=2, learning_rate=1e-3
     )
 
-    def network(self, fresh: bool) -> Describer:
+    def network(self, fresh: bool) -> EmbeddingNet:
         return MeshGcn(self.encoder.norm == "graph", self.encoder.dropout)
 
     def variant(self, extracted: Any, copy: int, rng: np.random.Generator) -> Tensors:

@@ -6,13 +6,15 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from mien.model.inputs.base import Input, Tensors
+from mien.model.model import Model
+from mien.model.specimens import Needs
 from mien.settings import Settings
-from mien.training.config import Config, Learning
+from mien.training.config import Job, Learning, Recipe
 
 Matcher = Literal["triplet", "arcface", "softmax", "concat", "difference", "four-op"]
 Sampling = Literal["random", "systematic", "stratified"]
@@ -25,6 +27,7 @@ class MethodLearning(Learning):
     matcher: Matcher
     people_per_batch: int = Field(ge=2)
     scans_per_person: NonNegativeInt
+    people: PositiveInt = 2000  # How many to generate, when the dataset is the morphable model.
     head_steps: NonNegativeInt = 300
     dropout: float = Field(default=0.0, ge=0, lt=1)
 
@@ -37,7 +40,7 @@ class Augmentation(Settings):
     per: Literal["scan", "person"] = "scan"
 
 
-class Describer(nn.Module):
+class EmbeddingNet(nn.Module):
     """A network whose `features` are standardised and brought to unit length, as a template is.
 
     `forward` is what is exported.
@@ -53,17 +56,17 @@ class Describer(nn.Module):
         self.register_buffer("spread", torch.ones(length))
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self.described(self.features(*inputs))
+        return self.normalised(self.features(*inputs))
 
-    def described(self, features: Tensor) -> Tensor:
+    def normalised(self, features: Tensor) -> Tensor:
         """In training, a batch is its own standard."""
         centre, spread = _moments(features.float()) if self.training else (self.centre, self.spread)
         return functional.normalize((features - centre) / spread)
 
     def standardise(self, features: Tensor) -> Tensor:
-        """Make these features the standard, and describe them."""
+        """Make these features the standard, and normalise them."""
         self.centre, self.spread = _moments(features)
-        return self.described(features)
+        return self.normalised(features)
 
     @abstractmethod
     def features(self, *inputs: Tensor) -> Tensor:
@@ -86,20 +89,30 @@ def _moments(features: Tensor) -> tuple[Tensor, Tensor]:
     return mean, (variance + 0.1 * variance.mean() + 1e-12).sqrt()
 
 
-class MethodConfig(Config):
-    recipe: ClassVar[str]
+class MethodRecipe(Recipe):
+    """Trains its `network` on `variant`s of what its input extracts, under one of the matchers."""
+
     # The axes of the network's inputs that differ from scan to scan.
     varying: ClassVar[tuple[int, ...]] = ()
     # Whether a Siamese head trains the network, or is only fitted to what a softmax taught it.
     head_trains_network: ClassVar[bool] = True
     input: Input
-    augment: Augmentation
+    augment: Augmentation = Augmentation()
     encoder: MethodLearning
 
-    @abstractmethod
-    def network(self, fresh: bool) -> Describer:
-        """Unless it is `fresh`, its weights are about to be replaced."""
+    @property
+    def needs(self) -> Needs:
+        return self.input.needs
+
+    def train(self, job: Job) -> Model:
+        from mien.training.published.trainer import train_method
+
+        return train_method(self, job)
 
     @abstractmethod
+    def network(self, fresh: bool) -> EmbeddingNet:
+        """Build the network. Unless it is `fresh`, its weights are about to be replaced."""
+
     def variant(self, extracted: Any, copy: int, rng: np.random.Generator) -> Tensors:
         """An augmented example of a scan. `copy` counts that scan's variants."""
+        return self.input.tensors(extracted)

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from mien.model.inputs.base import Tensors
 from mien.model.inputs.points import CloudInput
-from mien.training.published.method import Augmentation, Describer, MethodConfig, MethodLearning, Sampling
+from mien.training.published.method import Augmentation, EmbeddingNet, MethodLearning, MethodRecipe, Sampling
 
 _ORTHOGONALITY_WEIGHT = 0.001
 # At full strength, ten steps of Adam take a T-Net far from any rotation, before there is anything to align.
@@ -89,7 +89,7 @@ def _per_point(layers: nn.Module, values: Tensor) -> Tensor:
     return layers(values.flatten(0, 1)).unflatten(0, values.shape[:2])
 
 
-class PointNet(Describer):
+class PointNet(EmbeddingNet):
     def __init__(self, dropout: float) -> None:
         super().__init__(256)
         self.input_turn, self.early = TNet(3), _layers(3, 64, 64)
@@ -115,8 +115,7 @@ class CloudAugmentation(Augmentation):
     sampling: Sampling = "random"
 
 
-class PointNetConfig(MethodConfig):
-    recipe: ClassVar[str] = "pointnet"
+class PointNetRecipe(MethodRecipe):
     head_trains_network: ClassVar[bool] = False
     input: CloudInput = CloudInput()
     augment: CloudAugmentation = CloudAugmentation(copies=21, per="person")
@@ -124,7 +123,7 @@ class PointNetConfig(MethodConfig):
         matcher="four-op", steps=3000, people_per_batch=8, scans_per_person=2, learning_rate=1e-3, dropout=0.7
     )
 
-    def network(self, fresh: bool) -> Describer:
+    def network(self, fresh: bool) -> EmbeddingNet:
         return PointNet(self.encoder.dropout)
 
     def variant(self, extracted: Any, copy: int, rng: np.random.Generator) -> Tensors:

@@ -1,6 +1,6 @@
 """ResNet-34 on a photo or a depth image (Srivastava, IIT Indore, 2022, chapter 5)."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from mien.errors import MienError
 from mien.model.inputs.base import Tensors
 from mien.model.inputs.pictures import DepthInput, PhotoInput, PictureInput
-from mien.training.published.method import Augmentation, Describer, MethodConfig, MethodLearning
+from mien.training.published.method import Augmentation, EmbeddingNet, MethodLearning, MethodRecipe
 
 _NETWORK = "resnet34.a1_in1k"
 _STAGES = ("conv1", "bn1"), ("layer1",), ("layer2",), ("layer3",), ("layer4",)
 
 
-class ResNet(Describer):
+class ResNet(EmbeddingNet):
     """Takes (B, rows, columns, 3) colours from 0 to 255."""
 
     def __init__(self, trunk: nn.Module, frozen_stages: int, dropout: float) -> None:
@@ -61,7 +61,7 @@ class ResNetLearning(MethodLearning):
     frozen_stages: int = Field(default=0, ge=0, le=4)
 
 
-class _ResNetConfig(MethodConfig):
+class _ResNetRecipe(MethodRecipe):
     input: PictureInput
     augment: PictureAugmentation = PictureAugmentation(copies=6)
     encoder: ResNetLearning = ResNetLearning(
@@ -73,7 +73,7 @@ class _ResNetConfig(MethodConfig):
         patience=5,
     )
 
-    def network(self, fresh: bool) -> Describer:
+    def network(self, fresh: bool) -> EmbeddingNet:
         weights = self.encoder.weights if fresh else "none"
         file = {} if weights in ("imagenet", "none") else {"file": weights}
         try:
@@ -104,15 +104,13 @@ class _ResNetConfig(MethodConfig):
         )
 
 
-class DepthConfig(_ResNetConfig):
-    recipe: ClassVar[str] = "resnet-depth"
+class DepthRecipe(_ResNetRecipe):
     input: DepthInput = DepthInput()
     # Depth is further from ImageNet than photos are.
-    encoder: ResNetLearning = _ResNetConfig.model_fields["encoder"].default.model_copy(
+    encoder: ResNetLearning = _ResNetRecipe.model_fields["encoder"].default.model_copy(
         update={"learning_rate": 1e-3}
     )
 
 
-class PhotoConfig(_ResNetConfig):
-    recipe: ClassVar[str] = "resnet-photo"
+class PhotoRecipe(_ResNetRecipe):
     input: PhotoInput = PhotoInput()

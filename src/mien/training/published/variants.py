@@ -4,16 +4,16 @@ import numpy as np
 
 from mien.arrays import Ints
 from mien.model.inputs.base import Tensors
-from mien.training.corpus import Sitters
-from mien.training.published.method import MethodConfig
+from mien.training.corpus import LabelledScans
+from mien.training.published.method import MethodRecipe
 
 
 class Variants:
     """A variant is a scan and the number of its copy, which seeds its augmentation, so none is stored."""
 
-    def __init__(self, sitters: Sitters, config: MethodConfig) -> None:
-        self.scans, self.config = sitters.scans, config
-        _, self.firsts, self.counts = np.unique(sitters.people, return_index=True, return_counts=True)
+    def __init__(self, labelled: LabelledScans, config: MethodRecipe) -> None:
+        self.scans, self.config = labelled.scans, config
+        _, self.firsts, self.counts = np.unique(labelled.people, return_index=True, return_counts=True)
 
     def choose(self, rng: np.random.Generator, people: int, each: int) -> tuple[Ints, Ints, Ints]:
         """The people, scans and copies of a batch. `each` is at least 2, and 0 takes all of a

@@ -1,9 +1,8 @@
-"""The settings of range-net. The defaults are those of the packaged model."""
+"""The settings of range-net's stages."""
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import PositiveInt
 
-from mien.training.config import Config, HeldOut, Learning
-from mien.training.finder.config import FinderConfig
+from mien.training.config import HeldOut, Learning
 
 
 class EncoderConfig(Learning):
@@ -16,12 +15,3 @@ class EncoderConfig(Learning):
 class CalibrationConfig(HeldOut):
     cohorts: PositiveInt = 40  # Generated, when the dataset is the morphable model.
     people: PositiveInt = 100  # In each cohort.
-
-
-class RangeNetConfig(Config):
-    release: NonNegativeInt = 0  # Set only for a model that ships in the package: galleries follow it.
-    finder: FinderConfig = FinderConfig()
-    encoder: EncoderConfig = EncoderConfig(
-        steps=21_000, people_per_batch=64, learning_rate=3e-3, weight_decay=0.08
-    )
-    calibration: CalibrationConfig = CalibrationConfig()

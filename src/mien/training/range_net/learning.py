@@ -9,16 +9,17 @@ from mien.arrays import Arrays, Floats, Ints, Mask
 from mien.face.inspector import CELL_PX, LIMITS
 from mien.geometry.heights import Grid
 from mien.geometry.registration import DeformableSurface
-from mien.model.encoder import RangeEncoder, cosines, range_stack
+from mien.model.encoder import cosines
+from mien.model.network_encoder import stack_of
 from mien.runtime.network import Network
 from mien.training.corpus import validation_error, validation_rows
 from mien.training.distortions import distort
-from mien.training.export import export, load_weights
+from mien.training.distributed import device
+from mien.training.export import export, load_weights, stored_weights
 from mien.training.loop import Task, fit
 from mien.training.range_net.config import EncoderConfig
-from mien.training.range_net.network import RangeNet
-from mien.training.team import device
-from mien.training.workshop import Workshop
+from mien.training.range_net.network import RangeNet, blocks_of
+from mien.training.workspace import Workspace
 
 _SCANS_PER_PERSON = 2
 _MOST_PASSES = 400  # Over the people. A small dataset has nothing more to teach after that.
@@ -49,26 +50,25 @@ def train_encoder(
     shape: DeformableSurface,
     config: EncoderConfig,
     seed: int,
-    workshop: Workshop,
+    workspace: Workspace,
     start: Network | None,
-) -> RangeEncoder:
+) -> Network:
     """Train on `images`, their sorted `people`, and a reference image per person. Validate on `others`."""
     torch.manual_seed(seed)
     images = faces["images"]
     present, firsts, counts = np.unique(faces["people"], return_index=True, return_counts=True)
     codes = _codes(faces["references"][present], shape).to(device())
-    learner = _Learner(
-        RangeNet(shape.mean, config.dimensions, config.blocks), codes.shape[2], config.dimensions
-    )
+    blocks = config.blocks if start is None else blocks_of(stored_weights(start))
+    learner = _Learner(RangeNet(shape.mean, config.dimensions, blocks), codes.shape[2], config.dimensions)
     if start is not None:
         load_weights(learner.encoder, start)
         _adopt_directions(learner, codes[0].cpu(), faces["references"][present])
 
     def draw(rng: np.random.Generator) -> tuple[Floats, Ints, int]:
         people = rng.choice(len(present), min(len(present), _SAMPLED_CLASSES), replace=False)
-        present_now = people[: config.people_per_batch]
-        shifts = rng.integers(1, np.maximum(counts[present_now], 2)) * np.arange(_SCANS_PER_PERSON)[:, None]
-        chosen = firsts[present_now] + (rng.integers(counts[present_now]) + shifts) % counts[present_now]
+        in_batch = people[: config.people_per_batch]
+        shifts = rng.integers(1, np.maximum(counts[in_batch], 2)) * np.arange(_SCANS_PER_PERSON)[:, None]
+        chosen = firsts[in_batch] + (rng.integers(counts[in_batch]) + shifts) % counts[in_batch]
         rows, mirrored = chosen.ravel().astype(int), int(rng.integers(2))
         views = _spoiled(images[rows], faces["covers"][rows] if "covers" in faces else None, shape.grid, rng)
         return np.ascontiguousarray(views[:, :, :: -1 if mirrored else 1]), people, mirrored
@@ -77,12 +77,12 @@ def train_encoder(
         if start is not None:  # A few people's statistics would undo what the layers have learned.
             learner.encoder.eval()
         views, people, mirrored = batch
-        output, present_now = (
+        output, in_batch = (
             learner.encoder(torch.from_numpy(views).to(device())).float(),
             people[: config.people_per_batch],
         )
         directions = functional.normalize(learner.directions(codes[mirrored, people]))
-        wanted = codes[mirrored, present_now].repeat(_SCANS_PER_PERSON, 1)
+        wanted = codes[mirrored, in_batch].repeat(_SCANS_PER_PERSON, 1)
         decoding = functional.mse_loss(learner.decoder(output[:, :-1]), wanted)
         with torch.autocast(device().type, enabled=False):
             telling = _identity_loss(functional.normalize(output[:, :-1]), output[:, -1], directions.float())
@@ -91,16 +91,17 @@ def train_encoder(
     rows = validation_rows(others["people"])
 
     def validate() -> tuple[float, float]:
-        stack = range_stack(
-            learner.encoder(torch.from_numpy(others["images"][rows]).to(device()).float()).cpu().numpy()
+        stack = stack_of(
+            learner.encoder(torch.from_numpy(others["images"][rows]).to(device()).float()).cpu().numpy(),
+            rates_quality=True,
         )
         return validation_error(cosines(stack, stack), others["people"][rows])
 
     rate = config.learning_rate * (1 if start is None else 0.02)
     steps = min(config.steps, _MOST_PASSES * len(present) // min(len(present), config.people_per_batch))
     task = Task("encoder", learner, draw, loss, validate if len(rows) else None, convolutional=True)
-    fit(task, config.model_copy(update={"steps": steps, "learning_rate": rate}), seed, workshop)
-    return RangeEncoder(export(learner.encoder, torch.zeros(2, *images.shape[1:])), shape.grid)
+    fit(task, config.model_copy(update={"steps": steps, "learning_rate": rate}), seed, workspace)
+    return export(learner.encoder, torch.zeros(2, *images.shape[1:]))
 
 
 def cosface_loss(cosines: Tensor, classes: Tensor, scale: float = 32.0, margin: float = 0.3) -> Tensor:

@@ -1,6 +1,6 @@
 """The default encoder's network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -36,3 +36,9 @@ class RangeNet(nn.Module):
     def forward(self, heights: Tensor) -> Tensor:
         features = self.trunk(channels(heights - self.mean_face, 6.0, 0.8))
         return torch.cat([self.vector(features), self.quality(features.detach())], dim=1)
+
+
+def blocks_of(weights: Mapping[str, Floats]) -> list[int]:
+    """How many residual blocks each stage of a stored network has."""
+    widths = [len(value) for name, value in weights.items() if name.endswith("branch.0.weight")]
+    return [widths.count(width) for width in (48, 96, 160)]

@@ -1,102 +1,104 @@
 """The range-net recipe: the default encoder, from generated people or from datasets."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
+from pydantic import NonNegativeInt
 
 from mien.arrays import Arrays, Floats
-from mien.datasets.sample import Dataset
-from mien.errors import ModelError
-from mien.face.locating import locate
-from mien.formats import read_file
-from mien.formats.source import ReadOptions
+from mien.face.finder import Finder
+from mien.model import provenance
 from mien.model.calibration import Group, calibrate, recalibrate
-from mien.model.encoder import RangeEncoder, Stack
-from mien.model.model import Model, load_model
-from mien.runtime.network import Network
-from mien.synthesis.morphable import load_morphable
+from mien.model.encoder import Stack
+from mien.model.inputs.ranges import RangeInput
+from mien.model.model import Model
+from mien.model.network_encoder import NetworkEncoder, stack_of
+from mien.model.specimens import Needs
 from mien.synthesis.people import Population
-from mien.training.corpus import Sitters, gather, marks_of
+from mien.training.config import Job, Recipe
+from mien.training.corpus import LabelledScans, gather
 from mien.training.faces import PEOPLE_PER_CHUNK, CohortFaces, TrainingFaces
+from mien.training.finder.config import FinderConfig
 from mien.training.finder.inspecting import train_inspector
 from mien.training.finder.learning import train_finder
-from mien.training.range_net.config import RangeNetConfig
+from mien.training.range_net.config import CalibrationConfig, EncoderConfig
 from mien.training.range_net.learning import train_encoder
-from mien.training.workshop import Workshop, joined
+from mien.training.workspace import joined
 
 
-def from_generated(
-    path: Path, config: RangeNetConfig, workshop: Workshop, start: Model | None, new_finder: bool
-) -> Model:
-    """Train on people drawn from the morphable model, and calibrate on cohorts of others."""
-    population, seed, weights = Population(load_morphable(path)), config.seed, _weights(start)
-    if new_finder:
-        finder = train_finder(population, config.finder, seed, workshop.share(0.25))
-    else:
-        finder = (start or load_model()).finder
-    chunks = -(-config.encoder.people // PEOPLE_PER_CHUNK)
-    faces = joined(workshop.share(0.3).examples("face", TrainingFaces(population, finder, seed), chunks))
-    if new_finder:
-        steps = config.finder.inspector_steps
-        finder = replace(
-            finder, inspector=train_inspector(faces, finder.shape, steps, seed, workshop.share(0.1))
+class RangeNetRecipe(Recipe):
+    """The defaults are those of the packaged model."""
+
+    release: NonNegativeInt = 0  # Set only for a model that ships in the package: galleries follow it.
+    finder: FinderConfig = FinderConfig()
+    encoder: EncoderConfig = EncoderConfig(
+        steps=21_000, people_per_batch=64, learning_rate=3e-3, weight_decay=0.08
+    )
+    calibration: CalibrationConfig = CalibrationConfig()
+    trains_finder: ClassVar[bool] = True
+
+    @property
+    def needs(self) -> Needs:
+        return Needs.FACE
+
+    def train(self, job: Job) -> Model:
+        return (
+            self._from_datasets(job) if job.population is None else self._from_generated(job, job.population)
         )
-    make_cohort = CohortFaces(population, finder, seed, config.calibration.people)
-    cohorts = list(workshop.share(0.12).examples("cohort", make_cohort, config.calibration.cohorts))
-    encoder = train_encoder(
-        faces, cohorts[0], finder.shape, config.encoder, seed, workshop.share(0.95), weights
-    )
-    scans, people = len(faces["images"]), len(faces["references"])
-    history = {
-        **marks_of(start),
-        "trained_on": f"{scans} scans of {people} people, generated from ICT-FaceKit",
-        "calibrated_on": f"{len(cohorts)} generated cohorts of {config.calibration.people} people",
-    }
-    groups = [Group(*_stack(encoder, cohort["images"]), cohort["people"]) for cohort in cohorts]
-    return Model(finder, encoder, calibrate(groups), history, config.release)
+
+    def _from_generated(self, job: Job, population: Population) -> Model:
+        """Train on people drawn from the morphable model, and calibrate on cohorts of others."""
+        seed, workspace = self.seed, job.workspace
+        finder = (
+            train_finder(population, self.finder, seed, workspace.share(0.25))
+            if job.new_finder
+            else job.finder
+        )
+        chunks = -(-self.encoder.people // PEOPLE_PER_CHUNK)
+        faces = joined(workspace.share(0.3).examples("face", TrainingFaces(population, finder, seed), chunks))
+        if job.new_finder:
+            steps, share = self.finder.inspector_steps, workspace.share(0.1)
+            finder = replace(finder, inspector=train_inspector(faces, finder.shape, steps, seed, share))
+        make_cohort = CohortFaces(population, finder, seed, self.calibration.people)
+        cohorts = list(workspace.share(0.12).examples("cohort", make_cohort, self.calibration.cohorts))
+        encoder = self._encoder(job, finder, faces, cohorts[0])
+        scans, people = len(faces["images"]), len(faces["references"])
+        history = {
+            **provenance.inherited(job.start.history if job.start else {}),
+            "trained_on": f"{scans} scans of {people} people, generated from ICT-FaceKit",
+            "calibrated_on": f"{len(cohorts)} generated cohorts of {self.calibration.people} people",
+        }
+        groups = [Group(_stack(encoder, cohort["images"]), cohort["people"]) for cohort in cohorts]
+        return Model(finder, encoder, calibrate(groups), history, self.release)
+
+    def _from_datasets(self, job: Job) -> Model:
+        """Train on most of the people, and calibrate on the rest."""
+        corpus = gather(job, RangeInput(grid=job.finder.shape.grid), self)
+        others = _arrays(corpus.held_out)
+        encoder = self._encoder(job, job.finder, _arrays(corpus.trained), others)
+        groups = corpus.held_out.groups(_stack(encoder, others["images"]))
+        # A fine-tuned encoder keeps its parent's knowledge of quality, which a few people cannot replace.
+        calibration = recalibrate(job.start.calibration, groups) if job.start else calibrate(groups)
+        return Model(job.finder, encoder, calibration, corpus.history, self.release)
+
+    def _encoder(self, job: Job, finder: Finder, faces: Arrays, others: Arrays) -> NetworkEncoder:
+        start, workspace = job.parent.network if job.parent else None, job.workspace.share(0.95)
+        network = train_encoder(faces, others, finder.shape, self.encoder, self.seed, workspace, start)
+        return NetworkEncoder(job.method, RangeInput(grid=finder.shape.grid).model_dump(), network)
 
 
-def from_datasets(
-    datasets: Sequence[Dataset],
-    options: ReadOptions,
-    config: RangeNetConfig,
-    workshop: Workshop,
-    start: Model | None,
-) -> Model:
-    """Train on most of the people, and calibrate on the rest."""
-    finder, weights = (start or load_model()).finder, _weights(start)
-    corpus = gather(
-        datasets, lambda path: locate(finder, read_file(path, options)).heights.astype("f2"), config, start
-    )
-    faces, others = _arrays(corpus.trained), _arrays(corpus.held_out)
-    encoder = train_encoder(
-        faces, others, finder.shape, config.encoder, config.seed, workshop.share(0.95), weights
-    )
-    groups = corpus.held_out.groups(_stack(encoder, others["images"]))
-    # A fine-tuned encoder keeps its parent's knowledge of quality, which a few people cannot replace.
-    calibration = recalibrate(start.calibration, groups) if start else calibrate(groups)
-    return Model(finder, encoder, calibration, corpus.history(start), config.release)
-
-
-def _weights(start: Model | None) -> Network | None:
-    if start is None:
-        return None
-    if not isinstance(start.encoder, RangeEncoder):
-        raise ModelError("the model to start from has another network than this recipe")
-    return start.encoder.network
-
-
-def _arrays(sitters: Sitters) -> Arrays:
-    images = np.array(sitters.scans)
-    own = np.split(images, np.flatnonzero(np.diff(sitters.people)) + 1)
+def _arrays(labelled: LabelledScans) -> Arrays:
+    images = np.array(labelled.scans, "f2")
+    own = np.split(images, np.flatnonzero(np.diff(labelled.people)) + 1)
     with warnings.catch_warnings(action="ignore"):  # Pixels that no scan of a person shows.
         references = np.array([np.nanmedian(scans.astype(np.float32), axis=0) for scans in own])
-    return {"images": images, "people": sitters.people, "references": references}
+    return {"images": images, "people": labelled.people, "references": references}
 
 
-def _stack(encoder: RangeEncoder, images: Floats) -> Stack:
-    batches = (encoder(images[start : start + 16]) for start in range(0, len(images), 16))
-    return Stack(*map(np.concatenate, zip(*batches, strict=True)))
+def _stack(encoder: NetworkEncoder, images: Floats) -> Stack:
+    batches = (
+        encoder.network(images[start : start + 16].astype("f4")) for start in range(0, len(images), 16)
+    )
+    return stack_of(np.concatenate(list(batches)), rates_quality=True)

@@ -12,12 +12,12 @@ from mien.arrays import Arrays
 from mien.files import replacing
 from mien.parallel import in_processes
 from mien.progress import track
-from mien.training import team
+from mien.training import distributed
 from mien.training.record import Record
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Workspace:
     """`folder` holds generated examples and checkpoints, so that a stopped run resumes.
     `deadline` is on the `time.monotonic` clock. `records` gathers how each stage went."""
 
@@ -25,12 +25,12 @@ class Workshop:
     deadline: float = math.inf
     records: dict[str, Record] = field(default_factory=dict)
 
-    def share(self, fraction: float, least_s: float = -math.inf) -> "Workshop":
+    def share(self, fraction: float, least_s: float = -math.inf) -> "Workspace":
         """The same place, with that fraction of the time that is left."""
         now = time.monotonic()
         return replace(self, deadline=now + max(fraction * (self.deadline - now), least_s))
 
-    def less(self, fraction: float, most_s: float) -> "Workshop":
+    def less(self, fraction: float, most_s: float) -> "Workspace":
         """The same place, with that fraction of the time that is left kept back, up to `most_s`."""
         return replace(
             self, deadline=self.deadline - min(fraction * (self.deadline - time.monotonic()), most_s)
@@ -38,7 +38,7 @@ class Workshop:
 
     def expired(self) -> bool:
         """By the leader's clock, so that all processes stop together."""
-        return bool(team.agreed(time.monotonic() >= self.deadline))
+        return bool(distributed.broadcast_number(time.monotonic() >= self.deadline))
 
     def examples(self, name: str, make: Callable[[int], Arrays], chunks: int) -> Iterator[Arrays]:
         """`make(0)`, `make(1)` and so on, from disk or made on all cores: fewer if time runs out."""

@@ -1,0 +1,79 @@
+"""The encoder of every method: an input, a network, and perhaps a Siamese head."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mien.arrays import Floats
+from mien.model.encoder import Encoder, Stack, cosines
+from mien.model.inputs.base import Input
+from mien.model.methods import input_of
+from mien.model.specimens import Needs, Specimen
+from mien.runtime.network import Network
+
+_PAIRS_AT_ONCE = 32  # A head's hidden layers for this many still fit in the cache.
+
+
+@dataclass(frozen=True)
+class NetworkEncoder(Encoder):
+    """`method` is a name in the registry. `settings` are its input's, exactly as they were first stored, so
+    that a setting that is added later changes no fingerprint. `head` takes two (P, D) arrays of unit
+    vectors to P similarities."""
+
+    method: str
+    settings: Mapping[str, Any]
+    network: Network
+    head: Network | None = None
+
+    @cached_property
+    def input(self) -> Input:
+        return input_of(self.method).model_validate(self.settings)
+
+    @property
+    def needs(self) -> Needs:
+        return self.input.needs
+
+    @property
+    def length(self) -> int:
+        return self.network.width - self.input.rates_quality
+
+    @property
+    def by_cosine(self) -> bool:
+        return self.head is None
+
+    def encode(self, specimen: Specimen) -> Stack:
+        return self.run(self.input.extract(specimen))
+
+    def run(self, extracted: Any) -> Stack:
+        """The template of what the input has extracted."""
+        return stack_of(self.network(*self.input.tensors(extracted)), self.input.rates_quality)
+
+    def similarities(self, a: Stack, b: Stack) -> Floats:
+        if self.head is None:
+            return cosines(a, b)
+        alike = np.empty((len(a.vectors), len(b.vectors)), np.float32)
+        for start in range(0, alike.size, _PAIRS_AT_ONCE):
+            rows, columns = np.divmod(
+                np.arange(start, min(start + _PAIRS_AT_ONCE, alike.size)), len(b.vectors)
+            )
+            alike[rows, columns] = self.head(a.vectors[rows], b.vectors[columns])
+        return alike
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
+        members = {
+            "encoder.onnx": self.network.graph,
+            **({"head.onnx": self.head.graph} if self.head else {}),
+        }
+        return {"recipe": self.method, "input": dict(self.settings), "head": self.head is not None}, members
+
+
+def stack_of(output: Floats, rates_quality: bool) -> Stack:
+    """What a network's (B, D) output stands for, or its (B, D + 1) output if it rates quality."""
+    ones = np.ones(len(output), np.float32)
+    if not rates_quality:
+        return Stack(output, ones, ones)
+    lengths = np.linalg.norm(output[:, :-1], axis=1)
+    return Stack(output[:, :-1] / lengths[:, None], 0.5 + 0.5 * np.tanh(output[:, -1] / 2), ones)
