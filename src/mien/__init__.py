@@ -16,6 +16,9 @@ from mien.errors import (
 )
 
 if TYPE_CHECKING:
+    from mien.cameras import frames
+    from mien.door.door import Door, Status
+    from mien.door.guide import Guide
     from mien.face.face import Face
     from mien.formats import read_scan
     from mien.formats.plain_photo import read_photo
@@ -31,6 +34,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "Candidate": "mien.gallery.search",
     "Decision": "mien.model.model",
+    "Door": "mien.door.door",
+    "Guide": "mien.door.guide",
+    "Status": "mien.door.door",
+    "frames": "mien.cameras",
     "Event": "mien.gallery.records",
     "Face": "mien.face.face",
     "Gallery": "mien.gallery.gallery",
@@ -52,11 +59,13 @@ _HOMES = {
 __all__ = [
     "Candidate",
     "Decision",
+    "Door",
     "DuplicateError",
     "Event",
     "Face",
     "Gallery",
     "GalleryError",
+    "Guide",
     "Identification",
     "Intrinsics",
     "MienError",
@@ -68,9 +77,11 @@ __all__ = [
     "Refusal",
     "Scan",
     "ScanError",
+    "Status",
     "Subject",
     "Template",
     "UnknownSubjectError",
+    "frames",
     "load_model",
     "random_sample",
     "read_photo",

@@ -14,6 +14,10 @@ class ScanError(MienError):
     """A file or an array cannot be read as a scan."""
 
 
+class EmptyScanError(ScanError):
+    """A scan has no valid point."""
+
+
 class ModelError(MienError):
     """A model file or a template is unreadable, or belongs to another model."""
 

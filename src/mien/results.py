@@ -21,7 +21,9 @@ class Rejection:
 
     @staticmethod
     def of(error: MienError | None) -> "Rejection":
-        return Rejection(None if error is None else str(error), error.kind if isinstance(error, NoFaceError) else None)
+        return Rejection(
+            None if error is None else str(error), error.kind if isinstance(error, NoFaceError) else None
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

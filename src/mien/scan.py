@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Ints, Mask
-from mien.errors import ScanError
+from mien.errors import EmptyScanError, ScanError
 from mien.jit import kernel
 
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 # Several times what a whole-body scanner gives, and about 1 GB of working memory.
 MAX_POINTS = 20_000_000
+FRAME_S = 1 / 30  # Between frames that have no time of their own.
 # The nearest reading of a frame in metres is below this, and of a frame in counts far above it.
 _FARTHEST_M = 10.0
 
@@ -99,7 +100,11 @@ class Scan:
     `units` ("mm", "cm", "m" or "in") or `scale` (millimetres per unit) override the inferred unit.
     `viewpoint` is where a single-view sensor stood, in the coordinates of `points`.
     `photo` loads the scan's photo, and is called only if something asks for it.
+    A depth frame also has its `intrinsics`, and may have its `time` in seconds.
     """
+
+    intrinsics: Intrinsics | None = None
+    time: float | None = None
 
     def __init__(
         self,
@@ -122,7 +127,7 @@ class Scan:
         if not np.isfinite(self.points).all():
             self._drop_missing_points()
         if not len(self.points):
-            raise ScanError("the scan has no valid points")
+            raise EmptyScanError("the scan has no valid points")
 
     @classmethod
     def from_depth(
@@ -131,12 +136,14 @@ class Scan:
         intrinsics: Intrinsics,
         *,
         mirrored: bool = False,
+        time: float | None = None,
         photo: Callable[[], Photo | None] | None = None,
     ) -> Self:
         """A depth frame (rows, columns) as a scan in millimetres: x right, y down, z away.
 
         Values are counts of `intrinsics.depth_scale` per metre, except that floats small enough to be
-        metres are. Zero and NaN mean no reading. `mirrored` undoes a left-to-right flip.
+        metres are. Zero and NaN mean no reading. `mirrored` undoes a left-to-right flip. `time` is when
+        it was taken, in seconds on any clock.
         """
         frame = np.asarray(depth)
         check_depth_frame(frame)
@@ -146,7 +153,15 @@ class Scan:
         metres = frame.dtype.kind == "f" and frame[frame > 0].min(initial=np.inf) < _FARTHEST_M
         points = camera.unproject(frame, 1000 / (1 if metres else camera.depth_scale))
         scan = cls(points, units="mm", viewpoint=(0, 0, 0), photo=photo)
+        scan.intrinsics, scan.time = camera, time
         return scan.mirrored() if mirrored else scan
+
+    @classmethod
+    def empty_frame(cls, time: float | None = None) -> Self:
+        """A frame in which the camera got no reading, as when nothing is within its range."""
+        scan = cls([[0, 0, 0]], units="mm", viewpoint=(0, 0, 0))
+        scan.points, scan.time = scan.points[:0], time
+        return scan
 
     def mirrored(self) -> Self:
         """The scan and its photo, with left and right exchanged."""

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from mien.model.published import INPUTS
 
 import mien
 from mien.data import EXAMPLES
-from mien.model.published import INPUTS
 from mien.runtime import archive
 
 RELEASED = Path(__file__).with_name("released")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from mien.cli import demo, gallery, people, research, scans, serve, study, training
+from mien.cli import demo, door, gallery, people, research, scans, serve, study, training
 from mien.cli.output import INTERNAL_FAILURE, complain, status_of
 from mien.errors import MienError
 
@@ -71,6 +71,7 @@ for command in (
     people.enroll,
     people.verify,
     people.identify,
+    door.door,
     serve.serve,
     research.evaluate,
     research.embed,

@@ -1,14 +1,17 @@
 """`mien demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from mien.cli.options import Json, ModelPath
 from mien.cli.output import INTERNAL_FAILURE, complain, show
-from mien.data import EXAMPLES
+from mien.data import EXAMPLES, VISITS
 from mien.errors import NoFaceError
+
+if TYPE_CHECKING:
+    from mien.gallery.gallery import Gallery
 
 
 def demo(
@@ -18,7 +21,8 @@ def demo(
     model: ModelPath = None,
     as_json: Json = False,
 ) -> None:
-    """Enrol four generated people, identify other scans of them, and turn away a stranger and a print.
+    """Enrol four generated people, identify other scans of them, turn away a stranger and a print,
+    and play a visit to a door.
 
     Example: mien demo
     """
@@ -64,6 +68,8 @@ def demo(
             probes.append(Tile(drawing, f"{path.name}\n{outcome}"))
             if subject != (path.stem.partition("_")[0] if "_" in path.stem else None):
                 wrong.append(path.name)
+        if not _play_visit(gallery, as_json):
+            wrong.append("the visit")
     with replacing(picture, mode=0o644) as file:
         file.write(png_bytes(contact_sheet([[*enrolled, probes[-2]], [*probes[:-2], probes[-1]]])))
     show(
@@ -74,3 +80,27 @@ def demo(
     if wrong:
         complain(f"the model got these wrong: {', '.join(wrong)}")
         raise typer.Exit(INTERNAL_FAILURE)
+
+
+def _play_visit(gallery: "Gallery", as_json: bool) -> bool:
+    """Enrol a fifth person from one recording, and say whether a door lets them in on another."""
+    from mien import Door, Guide, frames, results
+    from mien.model.specimens import Needs
+
+    if gallery.model.encoder.needs is not Needs.FACE:  # No door takes such a model.
+        return True
+    guide = Guide(gallery.model)
+    for frame in frames(VISITS / "enrolment"):
+        guide.see(frame)
+    gallery.enroll("visitor", guide.faces())
+    door, last = Door(gallery), None
+    for frame in frames(VISITS / "visit"):
+        status = door.see(frame)
+        if status != last and (status.decided or not as_json):
+            said = status.subject or status.hint
+            text = f"at the door, {frame.time:.1f} s: {status.state}{f', {said}' if said else ''}"
+            show(as_json, {"visit": "visit", **results.fields(status)}, text)
+        if status.decided:
+            return status.subject == "visitor"
+        last = status
+    return False

@@ -16,6 +16,11 @@ ModelPath = Annotated[
     Path | None, Option("--model", envvar="MIEN_MODEL", help="A .mien file, in place of the packaged model.")
 ]
 Fmr = Annotated[float, Option(help="The share of strangers that may match.")]
+Fpir = Annotated[
+    float | None, Option(help="The share of strangers that may get a name. At most 0.001 by default.")
+]
+Liveness = Annotated[bool, Option(help="Let in only a face that moves as skin does.")]
+Topic = Annotated[str | None, Option(help="The depth topic of a ROS recording that has several.")]
 Burst = Annotated[
     bool, Option("--burst", help="The scans are frames of one person, and are decided on together.")
 ]

@@ -36,3 +36,7 @@ def finish(statuses: Iterable[int]) -> NoReturn:
 def count(number: int, noun: str) -> str:
     plural = "people" if noun == "person" else f"{noun}s"
     return f"{number:,} {noun if number == 1 else plural}"
+
+
+def frames_used(frames: int) -> str:
+    return f", from {frames} frames" if frames > 1 else ""

@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from mien.cli.options import AllowDuplicate, Burst, Fmr, Json, Opener, reads_scans, uses_gallery
-from mien.cli.output import DONE, NO_MATCH, complain, count, finish, show, status_of
+from mien.cli.door import guided_views
+from mien.cli.options import AllowDuplicate, Burst, Fmr, Fpir, Json, Opener, Topic, reads_scans, uses_gallery
+from mien.cli.output import DONE, NO_MATCH, complain, count, finish, frames_used, show, status_of
 from mien.cli.scans import verdict
 from mien.errors import MienError, NoFaceError, ScanError, about
 
 if TYPE_CHECKING:
     from mien.formats.source import ReadOptions
     from mien.gallery.search import Identification
+    from mien.model.model import Model
+    from mien.model.template import EncodedFace
 
 
 @reads_scans
@@ -26,6 +29,10 @@ def enroll(
     dataset: Annotated[
         Path | None, Option(help="Enrol everyone in a dataset who is not enrolled yet.")
     ] = None,
+    camera: Annotated[
+        str | None, Option(metavar="SOURCE", help="Guide the person before a camera, or a recording of that.")
+    ] = None,
+    topic: Topic = None,
     consent: Annotated[str | None, Option(help="A note of how consent was given.")] = None,
     expires: Annotated[
         datetime | None, Option(formats=["%Y-%m-%d"], help="The day (UTC) on which the person is erased.")
@@ -36,16 +43,16 @@ def enroll(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Enrol a person from one scan or several, or a whole dataset.
+    """Enrol a person from scans or at a camera, or enrol a whole dataset.
 
     Example: mien enroll ada ada1.ply ada2.ply --gallery people.db
     """
     from mien import results
     from mien.datasets import open_dataset
-    from mien.gallery.bulk import enroll_dataset, refusal_to_enrol
-    from mien.model.batch import embed_files
+    from mien.gallery.bulk import enroll_dataset
+    from mien.gallery.records import checked_expiry, checked_name, checked_note
 
-    if dataset and name is None:
+    if dataset and name is None and not camera:
         opened, statuses = open_dataset(dataset), []
         with open_gallery(create=True) as gallery:
             for person in enroll_dataset(gallery, opened, reading, allow_duplicate, force, consent, expires):
@@ -64,20 +71,37 @@ def enroll(
                 )
                 show(as_json, line, f"{person.subject}: {state}, {count(person.scans, 'scan')}")
         finish(statuses)
-    if dataset or name is None or not scans:
-        raise MienError("give a NAME and at least one SCAN, or else --dataset")
+    if dataset or name is None or bool(scans) == bool(camera):
+        raise MienError("give a NAME with at least one SCAN or with --camera, or else --dataset")
     with open_gallery(create=True) as gallery:
-        outcomes = list(embed_files(gallery.model, scans, reading))
-        if failed := [(o.path, refusal) for o in outcomes if (refusal := refusal_to_enrol(o))]:
-            for path, error in failed:
-                complain(about(path, error))
-            complain("nothing was enrolled")
-            finish(status_of(error) for _, error in failed)
-        faces = [outcome.encoded for outcome in outcomes if outcome.encoded]
+        checked_name(name), checked_note(consent), checked_expiry(expires)
+        faces = (
+            guided_views(gallery.model, camera, reading, topic)
+            if camera
+            else _faces_of(gallery.model, scans or [], reading)
+        )
         subject = gallery.enroll(
             name, faces, allow_duplicate=allow_duplicate, force=force, consent=consent, expires=expires
         )
     show(as_json, results.fields(subject), f"{subject.subject}: enrolled, {count(subject.scans, 'scan')}")
+
+
+def _faces_of(model: "Model", scans: list[Path], reading: "ReadOptions") -> list["EncodedFace"]:
+    """Says what is wrong with each scan, and exits unless the rest can do without them."""
+    from mien.gallery.bulk import refusal_to_enrol
+    from mien.gallery.enrolment import can_pass_over
+    from mien.model.batch import embed_files
+
+    outcomes = [(outcome, refusal_to_enrol(outcome)) for outcome in embed_files(model, scans, reading)]
+    faces = [outcome.encoded for outcome, refusal in outcomes if outcome.encoded and not refusal]
+    failed = [(outcome, refusal) for outcome, refusal in outcomes if refusal]
+    fatal = [error for outcome, error in failed if not can_pass_over(outcome.scan, error, len(faces))]
+    for outcome, error in failed:
+        complain(about(outcome.path, error) if fatal else f"passed over {about(outcome.path, error)}")
+    if fatal:
+        complain("nothing was enrolled")
+        finish(map(status_of, fatal))
+    return faces
 
 
 @reads_scans
@@ -112,9 +136,7 @@ def identify(
     reading: "ReadOptions",
     open_gallery: Opener,
     burst: Burst = False,
-    fpir: Annotated[
-        float | None, Option(help="The share of strangers that may get a name. At most 0.001 by default.")
-    ] = None,
+    fpir: Fpir = None,
     candidates: Annotated[int, Option(min=1, help="How many of the best candidates to list.")] = 5,
     as_json: Json = False,
 ) -> None:
@@ -154,7 +176,7 @@ def identify(
             show(
                 as_json,
                 {"scan": str(path), **results.fields(found)},
-                f"{path}: {found.subject or 'a stranger'}{score}",
+                f"{path}: {found.subject or 'a stranger'}{score}{frames_used(found.frames)}",
             )
             statuses.append(DONE if found else NO_MATCH)
     finish(statuses)

@@ -23,9 +23,7 @@ def evaluate(
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the report, metrics, plots and scores.")],
     protocol: Annotated[
         str,
-        Option(
-            help="all-vs-all, first-vs-rest, open-set, bursts, bu3dfe, frgc, or another in the manual."
-        ),
+        Option(help="all-vs-all, first-vs-rest, open-set, bursts, bu3dfe, frgc, or another in the manual."),
     ] = "all-vs-all",
     models: Annotated[
         list[Path] | None,
@@ -131,13 +129,15 @@ def synth(
         int | None, Option(min=1, help="20 by default, or as many as the database has.")
     ] = None,
     scans: Annotated[
-        int | None, Option(min=1, help="Per person: 4, or all that the database has. The first is neutral.")
+        int | None, Option(min=1, help="Per person: 4 scans, 2 sequences, or all that the database has.")
     ] = None,
     sensor: Annotated[str, Option(help="scanner (PLY), camera (depth PNG) or both, in turn.")] = "scanner",
     any_pose: Annotated[
         bool, Option("--any-pose", help="Turn and move each scanner scan at random.")
     ] = False,
-    layout: Annotated[str, Option(help="folders, bu3dfe, bosphorus or frgc.")] = "folders",
+    layout: Annotated[
+        str, Option(help="folders, visits (sequences of frames), bu3dfe, bosphorus or frgc.")
+    ] = "folders",
     photos: Annotated[bool, Option(help="Render a registered photo for each scan.")] = True,
     seed: Seed = 0,
     as_json: Json = False,

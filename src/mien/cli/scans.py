@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from mien.cli.options import Fmr, Json, ModelPath, reads_scans
-from mien.cli.output import DONE, NO_MATCH, complain, finish, show, status_of
+from mien.cli.output import DONE, NO_MATCH, complain, finish, frames_used, show, status_of
 from mien.errors import MienError, NoFaceError, about
 
 if TYPE_CHECKING:
@@ -113,6 +113,6 @@ def verdict(decide: Callable[[], "Decision"], scan: Path, fmr: float, as_json: b
         finish([status_of(error)])
     text = (
         f"{'match' if decision.match else 'no match'}: score {decision.score:.2f}, threshold {threshold:.2f}"
-    )
+    ) + frames_used(decision.frames)
     show(as_json, results.fields(decision), text)
     finish([DONE if decision.match else NO_MATCH])

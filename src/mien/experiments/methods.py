@@ -28,9 +28,7 @@ def _generated(layout: str, people: int, group: int) -> Writer:
 
     def write(comparison: Comparison, folder: Path) -> None:
         population = Population(load_morphable(comparison.dataset("facekit")))
-        write_dataset(
-            population, folder, people, layouts.Plan(layout, _SCANS), 2 * comparison.seed + group
-        )
+        write_dataset(population, folder, people, layouts.Plan(layout, _SCANS), 2 * comparison.seed + group)
 
     return write
 

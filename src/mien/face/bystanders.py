@@ -8,7 +8,8 @@ from mien.arrays import Floats
 from mien.errors import NoFaceError, Refusal
 from mien.face.finder import Sighting
 from mien.face.surface import Surface, sparser
-from mien.geometry.domes import domes
+from mien.geometry.domes import nearest_dome
+from mien.geometry.pose import Pose
 from mien.scan import Scan
 
 # Someone who is this much further from the sensor is queuing behind, and not standing beside.
@@ -19,8 +20,9 @@ _NEARER_MM = 40.0
 _HEAD_CENTRE, _HEAD_MM = np.array([0.0, 20.0, -90.0]), 185.0
 _BODY_TOP_MM, _BODY_HALF_WIDTH_MM, _BODY_FRONT_MM = -70.0, 330.0, 230.0
 _POINTS_OF_A_FRAME = (
-    30_000  # Spread over a camera's view, these still show a head that is near enough to use.
+    40_000  # Spread over a camera's view, these still show a head that is near enough to use.
 )
+_HEAD_DEPTH_MM = 100.0  # As a sensor sees it.
 _MOST_SEARCHES = 3
 
 
@@ -37,7 +39,7 @@ def nearest_people(
     for _ in range(_MOST_SEARCHES):
         ranges = [float(np.linalg.norm(sighting.pose.origin - eye)) for sighting in sightings]
         order = np.argsort(ranges)
-        head_mm = _head_before(surface, eye, sightings[order[0]], ranges[order[0]] - _NEARER_MM)
+        head_mm = head_before(surface, sightings[order[0]].pose)
         if head_mm is None:
             return [sightings[i] for i in order if ranges[i] < ranges[order[0]] + _BEHIND_MM]
         scan, limit_mm = surface.scan, min(head_mm + _BEHIND_MM, ranges[order[0]] - _NEARER_MM)
@@ -52,15 +54,23 @@ def nearest_people(
     )
 
 
-def _head_before(surface: Surface, eye: Floats, face: Sighting, within_mm: float) -> float | None:
-    """The range of the nearest thing `within_mm` that is round like a head, and is not this person."""
-    points = sparser(surface.scan, _POINTS_OF_A_FRAME).points * np.float32(surface.mm_per_unit)
-    points -= eye.astype(np.float32)
-    # A head is about 100 mm deep as a sensor sees it.
-    points = points.compress(np.einsum("pk,pk->p", points, points) < (within_mm + 100) ** 2, axis=0)
-    local = face.pose.to_local(points + eye)
+def head_before(surface: Surface, face: Pose) -> float | None:
+    """The range of the nearest head that is not this face's, if it is nearer than the face."""
+    eye = surface.viewpoint_mm
+    assert eye is not None
+    within_mm = float(np.linalg.norm(face.origin - eye)) - _NEARER_MM
+    points = points_within(surface, within_mm + _HEAD_DEPTH_MM)
+    local = face.to_local(points + eye)
     (x, y, z), off_head = local.T, local - _HEAD_CENTRE
     own = (y < _BODY_TOP_MM) & (abs(x) < _BODY_HALF_WIDTH_MM) & (z < _BODY_FRONT_MM)
     own |= np.einsum("pk,pk->p", off_head, off_head) < _HEAD_MM**2
-    nearest_mm = float(np.linalg.norm(domes(points[~own]), axis=1).min(initial=np.inf))
-    return nearest_mm if nearest_mm < within_mm else None
+    dome = nearest_dome(points[~own])
+    return None if dome is None or (range_mm := float(np.linalg.norm(dome))) > within_mm else range_mm
+
+
+def points_within(surface: Surface, range_mm: float) -> Floats:
+    """A sample of a single view's points within a range, in millimetres from the sensor."""
+    assert surface.scan.viewpoint is not None
+    points = sparser(surface.scan, _POINTS_OF_A_FRAME).points - surface.scan.viewpoint
+    points *= np.float32(surface.mm_per_unit)
+    return points.compress(np.einsum("pk,pk->p", points, points) < range_mm**2, axis=0)

@@ -19,10 +19,12 @@ _FEWEST_POINTS = 1200
 
 def locate(finder: Finder, scan: Scan) -> Face:
     """The one usable face in `scan`. Raises `NoFaceError` otherwise."""
+    if not len(scan.points):
+        raise NoFaceError(Refusal.NO_FACE, "the frame is empty; look at the sensor from 0.3 to 1 m")
     scales, stated = likely_scales(scan), scan.mm_per_unit
     for scale in scales:
         surface = Surface(scan, scale)
-        if sightings := _life_size(finder, surface):
+        if sightings := faces_in(finder, surface):
             return _the_face(finder, surface, sightings, unit_known=True)
     for scale in _fitting_scales(finder, scan, scales):
         if stated is not None and not is_life_size(stated / scale):
@@ -32,7 +34,7 @@ def locate(finder: Finder, scan: Scan) -> Face:
                 "--units, --scale or --depth-scale",
             )
         surface = Surface(scan, scale)
-        if stated is None and (sightings := _life_size(finder, surface)):
+        if stated is None and (sightings := faces_in(finder, surface)):
             return _the_face(finder, surface, sightings, unit_known=False)
     if scan.triangles is None and len(scan.points) < _FEWEST_POINTS:
         raise NoFaceError(Refusal.COARSE, f"{len(scan.points)} points are too few to show a face")
@@ -45,8 +47,15 @@ def is_life_size(size: float) -> bool:
     return _LIFE_SIZES[0] < size < _LIFE_SIZES[1]
 
 
-def _life_size(finder: Finder, surface: Surface) -> list[Sighting]:
-    return [sighting for sighting in finder.sightings(surface) if is_life_size(sighting.size)]
+def faces_in(finder: Finder, surface: Surface) -> list[Sighting]:
+    """The life-size faces that count. Before a sensor, those are the nearest person's and any beside it, and
+    it is a `NoFaceError` if the nearest person shows none while someone behind does."""
+
+    def search(part: Surface) -> list[Sighting]:
+        return [sighting for sighting in finder.sightings(part) if is_life_size(sighting.size)]
+
+    found = search(surface)
+    return nearest_people(surface, found, search) if found and surface.viewpoint_mm is not None else found
 
 
 def _fitting_scales(finder: Finder, scan: Scan, tried: list[float]) -> Iterator[float]:
@@ -58,8 +67,6 @@ def _fitting_scales(finder: Finder, scan: Scan, tried: list[float]) -> Iterator[
 
 
 def _the_face(finder: Finder, surface: Surface, sightings: list[Sighting], unit_known: bool) -> Face:
-    if surface.viewpoint_mm is not None:
-        sightings = nearest_people(surface, sightings, lambda part: _life_size(finder, part))
     faces = [finder.face(surface, sighting.registration, unit_known) for sighting in sightings]
     usable = [face for face in faces if face.quality.refusal() is None]
     if len(usable) > 1:

@@ -116,7 +116,7 @@ def parse(source: Source) -> Scan:
                 raise ScanError(f"it is a {kind} file, which is not what its name says; {fix}")
         scan: Scan = import_module(f"mien.formats.{reader}").read(source)
     except ScanError as error:
-        raise ScanError(f"{source.name}: {error}") from error
+        raise type(error)(f"{source.name}: {error}") from error
     except MemoryError as error:
         raise ScanError(f"{source.name}: there is not enough memory to read it") from error
     except (

@@ -20,8 +20,7 @@ def is_texas(stem: str) -> bool:
 
 def depth_scan(source: Source, frame: np.ndarray) -> Scan:
     options = source.options
-    # For a depth image, the unit that the user states is the unit of one count.
-    depth_scale = options.depth_scale or (options.mm_per_unit and 1000 / options.mm_per_unit)
+    depth_scale = options.counts_per_metre
 
     def photo() -> Photo | None:
         stems = [re.sub(r"(?i)depth|range", word, source.stem) for word in ("color", "rgb", "Portrait")]

@@ -27,6 +27,11 @@ class ReadOptions:
             if value is not None and not 0 < value < math.inf:
                 raise ScanError(f"the {name} must be positive, not {value}")
 
+    @property
+    def counts_per_metre(self) -> float | None:
+        """For a depth image, the unit that the user states is the unit of one count."""
+        return self.depth_scale or (self.mm_per_unit and 1000 / self.mm_per_unit)
+
 
 @dataclass
 class Source:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from mien.errors import DuplicateError, NoFaceError, Refusal
+from mien.errors import DuplicateError, MienError, NoFaceError, Refusal
 from mien.face.face import Face
+from mien.face.tracking import frame_surface
 from mien.gallery.index import Index
 from mien.gallery.rows import Rows
 from mien.gallery.search import ranked
 from mien.model.model import Model
 from mien.model.scale import search_threshold
-from mien.model.template import Template, combine
+from mien.model.template import EncodedFace, Template, combine
+from mien.scan import Scan
 
 # A fringe or a scarf at the edge of the face covers less than this.
 _MOST_COVERED = 0.1
@@ -26,6 +28,38 @@ def cover_refusal(face: Face) -> NoFaceError | None:
         f"{face.quality.covered:.0%} of the face is covered; to enrol, take off any mask or visor, and move "
         "hands and hair away",
     )
+
+
+def enrollable(model: Model, given: Sequence[Scan | Face | EncodedFace]) -> list[EncodedFace]:
+    """The faces to enrol. Raises the first refusal, unless that can be passed over."""
+    if not given:
+        raise MienError("give at least one scan to enrol")
+    faces, refused = [], []
+    for scan in given:
+        try:
+            face = (
+                scan.face
+                if isinstance(scan, EncodedFace)
+                else scan
+                if isinstance(scan, Face)
+                else model.locate(scan)
+            )
+            if refusal := cover_refusal(face):
+                raise refusal
+            faces.append(scan if isinstance(scan, EncodedFace) else EncodedFace(face, model.embed(face)))
+        except NoFaceError as error:
+            refused.append((scan, error))
+    for scan, refusal in refused:
+        if not can_pass_over(scan, refusal, len(faces)):
+            raise refusal
+    return faces
+
+
+def can_pass_over(scan: object, error: MienError, usable: int) -> bool:
+    """A camera gives many frames, and some always catch the head turned. Any other scan was chosen by hand,
+    so its refusal is news."""
+    is_frame = isinstance(scan, Scan) and frame_surface(scan) is not None
+    return is_frame and usable > 1 and isinstance(error, NoFaceError) and error.kind is not Refusal.SEVERAL
 
 
 def refuse_duplicates(

@@ -20,7 +20,7 @@ from mien.errors import (
 from mien.face.face import Face
 from mien.gallery import backup, check, upgrade
 from mien.gallery.cipher import read_key
-from mien.gallery.enrolment import cover_refusal, refuse_duplicates, strays
+from mien.gallery.enrolment import enrollable, refuse_duplicates, strays
 from mien.gallery.records import Event, Record, Subject, checked_expiry, checked_name, checked_note
 from mien.gallery.rows import Rows
 from mien.gallery.search import Candidate, Identification, ranked, site_scores
@@ -86,6 +86,16 @@ class Gallery:
             )
         return model
 
+    def current_model(self) -> Model:
+        """The model in use, once the gallery has moved to a newer packaged one and checked its scans."""
+        model = self.model
+        with self._store.reading() as rows:
+            current = upgrade.is_current(rows, model)
+        if not current:
+            upgrade.change_model(self._store, model)
+        self._last_model = model
+        return model
+
     @property
     def own_model(self) -> Model | None:
         """The model of which the gallery keeps a copy, or None if it follows the packaged one."""
@@ -102,7 +112,8 @@ class Gallery:
         consent: str | None = None,
         expires: date | None = None,
     ) -> Subject:
-        """Add one scan or several to a person, new or known: all of them, or none.
+        """Add one scan or several to a person, new or known: all of them, or none. Of depth frames, those
+        with no usable face are passed over, as long as two are left.
 
         Raises `DuplicateError` for a face that is enrolled under another name, unless `allow_duplicate`,
         and `MismatchError` for one that does not match the person's other scans, unless `force`.
@@ -112,14 +123,10 @@ class Gallery:
             checked_name(name),
             checked_note(consent),
             checked_expiry(expires),
-            self._caught_up(),
+            self.current_model(),
         )
         given = scans if isinstance(scans, Sequence) and not isinstance(scans, str | Photo) else [scans]
-        faces = [scan if isinstance(scan, EncodedFace) else _encoded(model, scan) for scan in given]
-        if not faces:
-            raise MienError("give at least one scan to enrol")
-        if refusal := next(filter(None, (cover_refusal(encoded.face) for encoded in faces)), None):
-            raise refusal
+        faces = enrollable(model, given)
         templates, shapes = [model.embed(f.template) for f in faces], [pack_shape(f.face) for f in faces]
         with self._store.writing() as rows:
             if not self._is_current(rows, model):
@@ -152,7 +159,7 @@ class Gallery:
         with self._deciding("verify", scan) as (rows, model, probe):
             person = self._known(rows, name)
             (score,) = site_scores(self._store.index(rows), model, probe, [combine(person.templates)])
-            decision = Decision(score >= threshold, score, threshold)
+            decision = Decision(score >= threshold, score, threshold, probe.frames)
             rows.note("verify", "match" if decision.match else "no match", person.id)
         return decision
 
@@ -170,7 +177,31 @@ class Gallery:
             found = best[0][0] if best and best[0][1] >= threshold else None
             rows.note("identify", "match" if found else "no match", found.id if found else None)
         listed = [Candidate(person.about.subject, score) for person, score in best]
-        return Identification(found.about.subject if found else None, listed, threshold)
+        return Identification(found.about.subject if found else None, listed, threshold, probe.frames)
+
+    def look(self, probe: Template, name: str | None = None) -> tuple[Candidate | None, int]:
+        """The named or the best-scoring person, if there is one, and how many are enrolled.
+
+        This decides nothing and is not logged. A `Door` looks many times in a visit, and then calls
+        `log_visit`.
+        """
+        with self._deciding("look", probe) as (rows, model, probe):
+            index = self._store.index(rows)
+            if name is None:
+                found = ranked(rows, index, model, probe, 1)
+            elif person := rows.named(name):
+                found = [(person, site_scores(index, model, probe, [combine(person.templates)])[0])]
+            else:
+                found = []
+            return next(
+                (Candidate(person.about.subject, score) for person, score in found), None
+            ), index.people
+
+    def log_visit(self, claim: str | None, outcome: str, subject: str | None) -> None:
+        """Log how a visit ended, as a verification of `claim` or else as an identification."""
+        with self._reading() as rows:
+            person = rows.named(name) if (name := claim or subject) else None
+            rows.note("verify" if claim else "identify", outcome, person.id if person else None)
 
     def remove(self, name: str) -> Subject:
         """Erase a person: their name, consent note, templates and shapes."""
@@ -219,7 +250,7 @@ class Gallery:
     def upgrade(self, model: Model | None = None) -> None:
         """Move to `model` by embedding the stored shapes again, or else catch up with the packaged model."""
         if model is None:
-            self._caught_up()
+            self.current_model()
         else:
             upgrade.change_model(self._store, model)
             self._last_model = None
@@ -235,7 +266,7 @@ class Gallery:
 
     def import_from(self, other: "Gallery", *, allow_duplicate: bool = False) -> list[Subject]:
         """Add the people of an export, or of any other gallery, and return those who were new."""
-        self._caught_up()
+        self.current_model()
         return backup.merge(self._store, other._store, allow_duplicate)
 
     def close(self) -> None:
@@ -270,20 +301,10 @@ class Gallery:
         with self._reading():
             pass
 
-    def _caught_up(self) -> Model:
-        """The model in use, once the gallery has moved to a newer packaged one and checked its scans."""
-        model = self.model
-        with self._store.reading() as rows:
-            current = upgrade.is_current(rows, model)
-        if not current:
-            upgrade.change_model(self._store, model)
-        self._last_model = model
-        return model
-
     @contextmanager
     def _deciding(self, action: str, scan: Probe) -> Iterator[tuple[Rows, Model, Template]]:
         """Embeds before the transaction begins, so that a decision rests on the gallery as it then is."""
-        model = self._last_model or self._caught_up()
+        model = self._last_model or self.current_model()
         while True:
             try:
                 probe = model.embed(scan)
@@ -296,7 +317,7 @@ class Gallery:
                     yield rows, model, probe
                     return
             self._store.erase_expired()
-            model = self._caught_up()
+            model = self.current_model()
 
     def _is_current(self, rows: Rows, model: Model) -> bool:
         return upgrade.is_current(rows, model) and self._store.model(rows) is model
@@ -306,8 +327,3 @@ class Gallery:
         if person is None:
             raise UnknownSubjectError(f"nobody is enrolled as {name!r}")
         return person
-
-
-def _encoded(model: Model, scan: Scan | Face) -> EncodedFace:
-    face = scan if isinstance(scan, Face) else model.locate(scan)
-    return EncodedFace(face, model.embed(face))

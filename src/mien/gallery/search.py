@@ -21,11 +21,13 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Identification:
-    """`subject` is the best of `candidates` if they reach `threshold`, and None for a stranger."""
+    """`subject` is the best of `candidates` if they reach `threshold`, and None for a stranger.
+    `frames` is how many of the probe's scans were used."""
 
     subject: str | None
     candidates: list[Candidate]
     threshold: float
+    frames: int = 1
 
     def __bool__(self) -> bool:
         """So that `if gallery.identify(...)` cannot let a stranger in."""

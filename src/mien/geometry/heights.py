@@ -67,6 +67,11 @@ class Grid:
         occupied[_place(points.reshape(-1), self.size, self._corner)[2]] = True
         return occupied[:-1].reshape(self.size, self.size)
 
+    def accumulate(self, points: Floats, weight: float, sums: Floats) -> None:
+        """Add each of the (N, 3) float32 points, and a 1, times `weight` to its pixel's row of `sums`, which
+        is (size², 4)."""
+        _accumulate(points, _place(points.reshape(-1), self.size, self._corner)[2], weight, sums)
+
     def render(self, points: Floats) -> Floats:
         """The (size, size) heights of (N, 3) float32 points, NaN where there is no surface."""
         # A steep slope and sensor noise both spread one pixel's heights.
@@ -107,6 +112,15 @@ def _place(flat: Floats, size: int, corner: Floats) -> tuple[Floats, Floats, Int
         inside = (u >= 0) & (u < edge) & (v >= 0) & (v < edge)
         pixels[i] = np.int32(np.floor(v) * edge + np.floor(u) if inside else edge * edge)
     return columns, rows, pixels
+
+
+@kernel
+def _accumulate(points: Floats, pixels: Ints, weight: float, sums: Floats) -> None:
+    for i in range(len(pixels)):
+        if pixels[i] < len(sums):
+            for k in range(3):
+                sums[pixels[i], k] += weight * points[i, k]
+            sums[pixels[i], 3] += weight
 
 
 @kernel

@@ -14,29 +14,30 @@ from mien.face.face import Face
 from mien.face.finder import Finder
 from mien.files import replacing
 from mien.model import provenance, sites
+from mien.model.bursts import embed_burst
 from mien.model.encoder import Encoder, Stack
 from mien.model.fusion import FusedEncoder, Part
 from mien.model.loading import load_encoder
 from mien.model.scale import DEFAULT_FMR, Calibration, threshold_for
 from mien.model.specimens import Needs, Specimen, prepare
-from mien.model.template import Template, combine
+from mien.model.template import Template
 from mien.runtime import archive
 from mien.runtime.fingerprints import fingerprint_of
 from mien.scan import Photo, Scan
 
 Probe = Specimen | Template | Sequence[Specimen | Template]
-# Frames of one burst reach a far higher deviate against each other, even poor ones; strangers rarely do.
-_SAME_BURST_DEVIATE = 2.7
 _UNLIKE = -8.0  # The deviate of a template that matches nobody.
 
 
 @dataclass(frozen=True)
 class Decision:
-    """`score` is -log10 of the estimated false match rate. It is a `match` if it reaches `threshold`."""
+    """`score` is -log10 of the estimated false match rate. It is a `match` if it reaches `threshold`.
+    `frames` is how many of the probe's scans were used."""
 
     match: bool
     score: float
     threshold: float
+    frames: int = 1
 
     def __bool__(self) -> bool:
         """So that `if gallery.verify(...)` cannot let a stranger in."""
@@ -74,7 +75,7 @@ class Model:
         Without `need_face`, a model with a raw or a photo input takes whatever it is given, a print too.
         """
         if isinstance(probe, list | tuple) and not isinstance(probe, Photo):
-            return self._embed_burst(probe, need_face)
+            return embed_burst(self, probe, need_face)
         if isinstance(probe, Template):
             return self._own(probe)
         specimen = prepare(self.finder, self.needs(need_face), probe)  # type: ignore[arg-type]
@@ -104,7 +105,7 @@ class Model:
         """
         threshold, a, b = threshold_for(fmr), self.embed(a, need_face=False), self.embed(b, need_face=False)
         score = float(self.scores([a], [b])[0, 0])
-        return Decision(score >= threshold, score, threshold)
+        return Decision(score >= threshold, score, threshold, b.frames)
 
     def scores(self, probes: Sequence[Template], references: Sequence[Template]) -> Floats:
         """The (len(probes), len(references)) scores, each as `compare` gives it: for a lone pair, which may
@@ -135,27 +136,6 @@ class Model:
         if template.fingerprint != self.fingerprint:
             raise ModelError("the template was made by another model; embed the scan again with this one")
         return template
-
-    def _embed_burst(self, frames: Sequence[Probe], need_face: bool) -> Template:
-        """Frames with no usable face are passed over, and so is a stray frame of someone else."""
-        templates, refusal = [], NoFaceError(Refusal.NO_FACE, "the burst has no frames")
-        for frame in frames:
-            try:
-                templates.append(self.embed(frame, need_face=need_face))
-            except NoFaceError as error:
-                if error.kind is Refusal.SEVERAL:
-                    raise
-                refusal = error
-        if not templates:
-            raise refusal
-        if len(templates) == 1:
-            return templates[0]
-        stack = self.stack(templates)
-        agree = self.deviates(stack, stack) >= _SAME_BURST_DEVIATE
-        most = agree[agree.sum(axis=1).argmax()]
-        if 2 * most.sum() <= len(templates):
-            raise NoFaceError(Refusal.SEVERAL, "the frames do not show one person; scan one person at a time")
-        return combine([template for template, kept in zip(templates, most, strict=True) if kept])
 
     def fused_with(self, other: "Model", rule: str) -> "Model":
         """The fusion of two models, which has met everyone that either had. It has one face finder: the one

@@ -28,12 +28,14 @@ class Template:
         fingerprint: That of the model that made it.
         inflation: At least 1. The distance to any other template counts this many times over, because
             strangers who were captured in the same way lie that much closer together.
+        frames: How many scans it was made from. This is not kept in its bytes.
     """
 
     vector: Floats
     quality: float
     fingerprint: str
     inflation: float = 1.0
+    frames: int = 1
 
     def to_bytes(self) -> bytes:
         fields = bytes.fromhex(self.fingerprint), self.quality, len(self.vector), self.inflation
@@ -101,6 +103,5 @@ def combine(templates: Sequence[Template]) -> Template:
     averaging = ((1 - _SHARED) / max(1 - _SHARED / kept, 1e-3)) ** 0.5
     inflation = averaging * float(weights @ [template.inflation for template in templates])
     unit = (vector / kept**0.5).astype(np.float32)
-    return Template(
-        unit, float(qualities.max()), templates[0].fingerprint, min(max(inflation, 1), _MOST_INFLATION)
-    )
+    inflation, frames = min(max(inflation, 1), _MOST_INFLATION), sum(t.frames for t in templates)
+    return Template(unit, float(qualities.max()), templates[0].fingerprint, inflation, frames)

@@ -16,15 +16,20 @@ from starlette.formparsers import MultiPartParser
 from mien.data import EXAMPLES
 from mien.errors import MienError
 from mien.gallery.gallery import Gallery
+from mien.service.camera import Camera
 from mien.service.guard import Guard
+from mien.service.policy import Policy
 from mien.service.problems import MEDIA_TYPE, Problem, problem_for
 from mien.service.routes import recognition_routes, upkeep_routes
-from mien.service.telemetry import Measured, Telemetry
+from mien.service.streams import stream_routes
+from mien.service.telemetry import Measured
 
 _PAGE = Path(__file__).parent / "page"
 
 
-def make_app(gallery: Gallery, admin_token: str | None, max_upload_bytes: int) -> FastAPI:
+def make_app(
+    gallery: Gallery, admin_token: str | None, max_upload_bytes: int, policy: Policy, camera: Camera | None
+) -> FastAPI:
     """With no `admin_token`, the one stored in the gallery counts."""
     # Starlette would write large uploads to a temporary file. Faces stay off the disk.
     MultiPartParser.spool_max_size = max_upload_bytes
@@ -41,8 +46,9 @@ def make_app(gallery: Gallery, admin_token: str | None, max_upload_bytes: int) -
         redirect_slashes=False,
         responses={"4XX": problem, "5XX": problem},
     )
-    telemetry = Telemetry()
-    app.include_router(recognition_routes(gallery, telemetry))
+    telemetry = policy.telemetry
+    app.include_router(recognition_routes(gallery, policy, camera))
+    app.include_router(stream_routes(gallery, policy, camera))
     app.include_router(upkeep_routes(gallery))
 
     @app.get("/healthz", openapi_extra={"security": []})
@@ -58,6 +64,10 @@ def make_app(gallery: Gallery, admin_token: str | None, max_upload_bytes: int) -
     @app.get("/", include_in_schema=False)
     def page() -> Response:
         return FileResponse(_PAGE / "index.html")
+
+    @app.get("/kiosk", include_in_schema=False)
+    def kiosk() -> Response:
+        return FileResponse(_PAGE / "kiosk.html")
 
     @app.get("/page/examples.json", include_in_schema=False)
     def examples() -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import UploadFile
 from pydantic import BaseModel, Field
@@ -55,11 +55,19 @@ class Upload(BaseModel):
         return scans
 
 
-class EnrolUpload(Upload):
+class Terms(BaseModel):
     consent: str | None = Field(None, description="A note of how consent was given.")
     expires: date | None = Field(None, description="The day (UTC) on which the person is erased.")
     allow_duplicate: bool = False
     force: bool = False
+
+    def terms(self) -> dict[str, Any]:
+        """As `Gallery.enroll` takes them."""
+        return {name: getattr(self, name) for name in Terms.model_fields}
+
+
+class EnrolUpload(Terms, Upload):
+    pass
 
 
 class ComparisonUpload(Upload):
@@ -91,12 +99,12 @@ class KioskIdentification:
     subject: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ScanIdentification(Identification):
     scan: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PreviewedDecision(Decision):
     preview: dict[str, str]
 

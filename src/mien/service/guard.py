@@ -4,20 +4,27 @@ there is room."""
 import asyncio
 import hmac
 import re
+from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketDisconnect
 
 from mien.errors import MienError
 from mien.gallery.tokens import Tokens
 from mien.parallel import cores
-from mien.service.problems import problem_for
+from mien.service.problems import close_with, problem_for
 
-_PUBLIC = re.compile(r"/|/healthz|/(page|examples)/[\w.]+")
+_PUBLIC = re.compile(r"/|/kiosk|/healthz|/(page|examples)/[\w.]+")
 _FOR_KIOSKS = re.compile(r"/v1/identify|/v1/subjects/.*/verify", re.DOTALL)
+_STREAMS_FOR_KIOSKS = ("/v1/door", "/v1/screen")
+_MOST_STREAMS_EACH = 8  # So that one token cannot take all of the server's places.
+# A browser cannot set a WebSocket's headers. It offers this subprotocol, and "bearer." with its token in hex.
+SUBPROTOCOL = "mien"
 _UPLOAD_S = 120.0  # A stalled upload gives up its place after this long.
 _HEADERS = [
     (
@@ -47,10 +54,11 @@ class Guard:
             max_upload_bytes,
         )
         self.places = 8 * cores()  # Each waits for a fraction of a second at most.
+        self.streams, self.most_streams = Counter[str](), 16 * cores()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
+        if scope["type"] == "websocket":
+            return await self._stream(scope, receive, send)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -61,7 +69,7 @@ class Guard:
         try:
             headers = Headers(scope=scope)
             if not (scope["method"] in ("GET", "HEAD") and _PUBLIC.fullmatch(scope["path"])):
-                scope["caller"] = caller = await self._caller(headers)
+                scope["caller"] = caller = await self._caller(scope)
                 if not (caller.admin or (uploads and _FOR_KIOSKS.fullmatch(scope["path"]))):
                     raise HTTPException(403, "a kiosk token may only verify and identify")
             self._check_size(int(headers.get("content-length", 0)))
@@ -75,9 +83,45 @@ class Guard:
         finally:
             self.places += uploads
 
-    async def _caller(self, headers: Headers) -> Caller:
-        scheme, _, text = headers.get("authorization", "").partition(" ")
+    async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """The token is checked again at each message, so revoking it counts at once here too."""
+        try:
+            scope["caller"] = caller = await self._caller(scope)
+            if not (caller.admin or scope["path"] in _STREAMS_FOR_KIOSKS):
+                raise HTTPException(403, "a kiosk token may only verify and identify")
+            if self.streams.total() >= self.most_streams or self.streams[caller.id] >= _MOST_STREAMS_EACH:
+                raise HTTPException(503, "too many streams are open; close one", {"Retry-After": "5"})
+        except (HTTPException, MienError) as error:
+            return await problem_for(error)(scope, receive, send)
+
+        async def still_allowed(message: Message) -> Message:
+            if message["type"] in ("websocket.receive", "websocket.send"):
+                try:
+                    await self._caller(scope)
+                except (HTTPException, MienError) as error:
+                    await close_with(send, error)
+                    raise WebSocketDisconnect from error
+            return message
+
+        async def checked_receive() -> Message:
+            return await still_allowed(await receive())
+
+        async def checked_send(message: Message) -> None:
+            await send(await still_allowed(message))
+
+        self.streams[caller.id] += 1
+        try:
+            with suppress(WebSocketDisconnect):
+                await self.app(scope, checked_receive, checked_send)
+        finally:
+            self.streams -= Counter([caller.id])
+
+    async def _caller(self, scope: Scope) -> Caller:
+        scheme, _, text = Headers(scope=scope).get("authorization", "").partition(" ")
         secret = text.strip().encode("latin-1")
+        for offer in scope.get("subprotocols", ()):
+            if found := re.fullmatch(r"bearer\.((?:[0-9a-f]{2})+)", offer):
+                scheme, secret = "bearer", bytes.fromhex(found[1])
         if scheme.lower() == "bearer" and secret:
             if self.admin_token and hmac.compare_digest(secret, self.admin_token.encode()):
                 return Caller("admin", admin=True)

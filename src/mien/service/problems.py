@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
+from starlette.types import Send
+from starlette.websockets import WebSocketDisconnect
 
 from mien import errors
 from mien.results import Rejection, fields
@@ -52,3 +55,11 @@ def problem_for(error: Exception) -> JSONResponse:
         logging.getLogger("mien").error("%s", error)
         return problem(503, "the gallery cannot be used just now", {"Retry-After": "5"})
     return problem(status, Rejection.of(error))
+
+
+async def close_with(send: Send, error: Exception) -> None:
+    """End an open WebSocket: the problem document as a last message, and 4000 plus its status as the code."""
+    response = problem_for(error)
+    with suppress(OSError, WebSocketDisconnect):  # The caller has gone already.
+        await send({"type": "websocket.send", "text": bytes(response.body).decode()})
+        await send({"type": "websocket.close", "code": 4000 + response.status_code})

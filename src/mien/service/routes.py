@@ -10,23 +10,23 @@ from fastapi import APIRouter, Form, HTTPException, Path, Query, Request
 from mien import results
 from mien.errors import NoFaceError, UnknownSubjectError
 from mien.gallery.gallery import Gallery
-from mien.gallery.records import Subject, checked_name
+from mien.gallery.records import Subject, checked_expiry, checked_name, checked_note
 from mien.gallery.tokens import Token
 from mien.model.model import Decision
-from mien.model.scale import DEFAULT_FMR
 from mien.parallel import cores
 from mien.service import bodies, previews
+from mien.service.camera import Camera
 from mien.service.guard import Caller
-from mien.service.telemetry import Telemetry
-from mien.service.throttle import Throttle
+from mien.service.policy import Policy
 
 Answer = dict[str, Any]
 _FORM = Form(media_type="multipart/form-data")
 _PREVIEW = Query(description="Add what the page draws.")
 
 
-def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
-    router, throttle, workers = APIRouter(prefix="/v1"), Throttle(), ThreadPoolExecutor(cores())
+def recognition_routes(gallery: Gallery, policy: Policy, camera: Camera | None) -> APIRouter:
+    router, workers = APIRouter(prefix="/v1"), ThreadPoolExecutor(cores())
+    throttle, telemetry = policy.throttle, policy.telemetry
 
     def post(path: str, answer: Any) -> Callable[[Any], Any]:
         return router.post(path, response_model=answer)
@@ -38,10 +38,15 @@ def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
     @post("/subjects/{name:path}/scans", Subject)
     async def enroll(name: str, upload: Annotated[bodies.EnrolUpload, _FORM]) -> Answer:
         """Enrol a person, or add scans to one. All the scans go in, or none."""
-        terms = {
-            field: getattr(upload, field) for field in ("allow_duplicate", "force", "consent", "expires")
-        }
-        return await work(lambda: results.fields(gallery.enroll(name, upload.scans(), **terms)))
+        return await work(lambda: results.fields(gallery.enroll(name, upload.scans(), **upload.terms())))
+
+    @post("/subjects/{name:path}/views", Subject)
+    def enroll_at_camera(name: str, request: bodies.Terms) -> Answer:
+        """Enrol whoever is at the server's camera. This answers once they have been guided through it."""
+        if camera is None:
+            raise HTTPException(404, "this server has no camera; start it with --camera")
+        checked_name(name), checked_note(request.consent), checked_expiry(request.expires)
+        return results.fields(gallery.enroll(name, camera.guided_views(), **request.terms()))
 
     @post("/subjects/{name:path}/verify", Decision | bodies.KioskDecision)
     async def verify(
@@ -52,7 +57,7 @@ def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
 
         def decide() -> Decision | None:
             try:
-                return gallery.verify(name, upload.scans(), fmr=upload.fmr or DEFAULT_FMR)
+                return gallery.verify(name, upload.scans(), fmr=upload.fmr or policy.fmr)
             except UnknownSubjectError:
                 if caller.admin:
                     raise
@@ -74,7 +79,11 @@ def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
             found = throttle.attempt(
                 caller,
                 None,
-                lambda: gallery.identify(upload.scans(), fpir=upload.fpir, candidates=upload.candidates),
+                lambda: gallery.identify(
+                    upload.scans(),
+                    fpir=upload.fpir or policy.search_rate(gallery),
+                    candidates=upload.candidates,
+                ),
             )
             telemetry.decisions.labels("identify", bool(found)).inc()
             return {
@@ -93,7 +102,7 @@ def recognition_routes(gallery: Gallery, telemetry: Telemetry) -> APIRouter:
         def job() -> Answer:
             model = gallery.model
             a, b = map(model.locate, upload.scans(exactly=2))
-            answer = results.fields(model.compare(a, b, fmr=upload.fmr or DEFAULT_FMR))
+            answer = results.fields(model.compare(a, b, fmr=upload.fmr or policy.fmr))
             return {**answer, "preview": previews.comparison_preview(a, b)} if preview else answer
 
         return await work(job)

@@ -15,8 +15,11 @@ from mien.formats import read_scan
 from mien.gallery.gallery import Gallery
 from mien.progress import say
 from mien.service.app import make_app
+from mien.service.camera import Camera
+from mien.service.policy import Policy
 
 _SHORTEST_EXPOSED_TOKEN = 16
+_LARGEST_MESSAGE = 8_000_000  # Twice the largest frame of a stream.
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ def run(
     admin_token: str | None,
     new_admin_token: bool,
     max_upload_bytes: int,
+    policy: Policy,
+    camera: Camera | None,
 ) -> None:
     host, port = listener.getsockname()[:2]
     exposed = address.behind_tls_proxy or not ipaddress.ip_address(host).is_loopback
@@ -63,7 +68,9 @@ def run(
         raise MienError(f"on a network, MIEN_TOKEN needs at least {_SHORTEST_EXPOSED_TOKEN} characters")
     # The access log is off because paths hold people's names.
     config = uvicorn.Config(
-        make_app(gallery, admin_token, max_upload_bytes),
+        make_app(gallery, admin_token, max_upload_bytes, policy, camera),
+        ws_max_size=min(max_upload_bytes, _LARGEST_MESSAGE),
+        ws_per_message_deflate=False,
         ssl_certfile=address.tls_cert,
         ssl_keyfile=address.tls_key,
         access_log=False,
@@ -84,5 +91,5 @@ def run(
     say(f"Serving on http{'s' if address.tls_cert else ''}://{f'[{host}]' if ':' in host else host}:{port}/")
     # Uvicorn finishes the calls in flight and then raises the signal again. By then stopping is success.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    with contextlib.suppress(KeyboardInterrupt):
+    with contextlib.suppress(KeyboardInterrupt), camera or contextlib.nullcontext():
         uvicorn.Server(config).run([listener])

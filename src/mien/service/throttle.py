@@ -28,13 +28,17 @@ class Throttle:
 
         Calls already under way still finish, so a limit can be passed by at most the number of cores.
         """
-        limits = {("token", caller.id): PER_ADMIN if caller.admin else PER_KIOSK}
-        if claimed is not None:
-            limits["person", claimed] = PER_PERSON
+        self.check(caller, claimed)
+        result = decide()
+        self.count(caller, claimed, bool(result))
+        return result
+
+    def check(self, caller: Caller, claimed: str | None) -> None:
+        """Raise a 429 if the token or the claimed person has failed too often."""
         with self._lock:
             now = time.monotonic()
             self._forget(now - WINDOW_S)
-            for key, limit in limits.items():
+            for key, limit in _limits(caller, claimed).items():
                 if len(failures := self._failures.get(key, ())) >= limit:
                     wait_s = math.ceil(failures[-limit] + WINDOW_S - now)
                     raise HTTPException(
@@ -42,14 +46,14 @@ class Throttle:
                         f"too many failed attempts for this {key[0]}; try again in {wait_s} s",
                         {"Retry-After": str(wait_s)},
                     )
-        result = decide()
+
+    def count(self, caller: Caller, claimed: str | None, matched: bool) -> None:
         with self._lock:
-            if not result:
-                for key in limits:
+            if not matched:
+                for key in _limits(caller, claimed):
                     self._failures.setdefault(key, deque()).append(time.monotonic())
             elif claimed is not None:
                 self._failures.pop(("person", claimed), None)
-        return result
 
     def _forget(self, before: float) -> None:
         for key, failures in list(self._failures.items()):
@@ -57,3 +61,8 @@ class Throttle:
                 failures.popleft()
             if not failures:
                 del self._failures[key]
+
+
+def _limits(caller: Caller, claimed: str | None) -> dict[tuple[str, str], int]:
+    limits = {("token", caller.id): PER_ADMIN if caller.admin else PER_KIOSK}
+    return limits if claimed is None else {**limits, ("person", claimed): PER_PERSON}

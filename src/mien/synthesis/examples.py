@@ -1,8 +1,10 @@
-"""The example scans in the package. Rebuild them with: python -m mien.synthesis.examples FACEKIT OUT"""
+"""The package's examples. Rebuild them with: python -m mien.synthesis.examples FACEKIT src/mien/data"""
 
 import sys
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from mien.synthesis.morphable import load_morphable
 from mien.synthesis.people import Population
@@ -10,7 +12,8 @@ from mien.synthesis.scenery import paper
 from mien.synthesis.seeds import Purpose, stream
 from mien.synthesis.sensors import DepthCamera, Flaws, Scanner
 from mien.synthesis.sittings import BUST_WINDOW_MM, ROOM_WINDOW_MM, Sitting, tumble
-from mien.synthesis.writing import write_capture
+from mien.synthesis.visits import Script, between, enrolment, film
+from mien.synthesis.writing import write_capture, write_film
 
 _FLAWS = Flaws(
     noise_mm=0.1, grain_px=2, blur_px=0.4, step_mm=0.01, steepest_deg=82, holes=0, spikes=0, warp_mm=0.1
@@ -40,5 +43,15 @@ def write_examples(population: Population, out: Path) -> None:
     write_capture(out / "print.png", _CAMERA.capture(paper(rng, bent=False), rng, ROOM_WINDOW_MM))
 
 
+def write_visits(population: Population, out: Path) -> None:
+    """The frames show only the head, which keeps them small."""
+    rng = stream(Purpose.EXAMPLES, 1)
+    person, visit = population.draw(rng), Script(1.7, 650, mouth=between(0.7, np.inf, 0.2))
+    for name, script in (("enrolment", enrolment(600, each_s=0.55)), ("visit", visit)):
+        write_film(out / name, film(population.head, person, script, rng, whole=False))
+
+
 if __name__ == "__main__":
-    write_examples(Population(load_morphable(Path(sys.argv[1]))), Path(sys.argv[2]))
+    people = Population(load_morphable(Path(sys.argv[1])))
+    write_examples(people, Path(sys.argv[2], "examples"))
+    write_visits(people, Path(sys.argv[2], "visits"))

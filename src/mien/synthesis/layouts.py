@@ -12,7 +12,7 @@ from mien.synthesis.sensors import DepthCamera, Scanner
 from mien.synthesis.sittings import BUST_WINDOW_MM, FACE_WINDOW_MM, ROOM_WINDOW_MM, Sitting
 
 # How many people the published databases have, and how many a folder gets by default.
-PEOPLE = {"folders": 20, "bu3dfe": 100, "bosphorus": 105, "frgc": 466}
+PEOPLE = {"folders": 20, "visits": 4, "bu3dfe": 100, "bosphorus": 105, "frgc": 466}
 SENSORS = ("scanner", "camera", "both")
 
 

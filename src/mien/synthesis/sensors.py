@@ -61,7 +61,7 @@ class Flaws:
         if self.multipath:
             wide_px = focal_px / 70
             depth += self.multipath * (depth - _blur(_blur(depth, wide_px).T.copy(), wide_px).T)
-        slope = _slope(depth, focal_px)
+        slope = lean_of(depth, focal_px)
         # Some pixels on an edge float between the two surfaces; the rest of the steep ones are lost.
         steep = slope > np.tan(np.radians(self.steepest_deg))
         seen = (depth > 0) & (~steep | (rng.random(depth.shape, np.float32) < 0.08))
@@ -260,7 +260,7 @@ def _blur(depth: Floats, sigma_px: float) -> Floats:
 
 
 @kernel
-def _slope(depth: Floats, focal_px: float) -> Floats:
+def lean_of(depth: Floats, focal_px: float) -> Floats:
     """The tangent of the angle by which each pixel's surface leans from the image plane."""
     slope = np.zeros_like(depth)
     for row in range(1, depth.shape[0] - 1):

@@ -1,24 +1,27 @@
 """Writing generated scans to files."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from mien.arrays import Floats
 from mien.datasets import GENERATED_MARK, manifest
 from mien.datasets.sample import Sample
 from mien.files import new_folder
 from mien.formats import bosphorus, frgc, image, intrinsics, ply, vrml
 from mien.parallel import in_processes
 from mien.progress import track
-from mien.scan import Photo
+from mien.scan import Intrinsics, Photo
 from mien.synthesis.layouts import Plan
 from mien.synthesis.people import Person, Population
 from mien.synthesis.portraits import frontal_photo, photograph
 from mien.synthesis.seeds import Purpose, stream
 from mien.synthesis.sensors import Capture
 from mien.synthesis.sittings import tumble
+from mien.synthesis.visits import any_visit, enrolment, film
 
 _PEOPLE_WORTH_PROCESSES = 12
 
@@ -35,6 +38,8 @@ class _PersonWriter:
         sensors."""
         person = self.population.draw(stream(Purpose.SYNTH, self.seed, number))
         rng, samples = stream(Purpose.SYNTH, self.seed, number, 1), []
+        if self.plan.layout == "visits":
+            return self._visits(number, person, rng)
         lighting = stream(Purpose.SYNTH, self.seed, number, 2)
         for path, sitting, window_mm in self.plan.shots(number, person, rng):
             capture = sitting.capture(self.population.head, person, rng, window_mm)
@@ -52,6 +57,19 @@ class _PersonWriter:
                 "sensor": "camera" if path.endswith(".png") else "scanner",
             }
             samples.append(Sample(Path(path), path.partition("/")[0], labels))
+        return samples
+
+    def _visits(self, number: int, person: Person, rng: np.random.Generator) -> list[Sample]:
+        """An enrolment, and then visits from 0.5 to 1.1 m in which the person talks, smiles or opens their
+        mouth."""
+        name, samples = f"person{number + 1:04}", []
+        for take in range(self.plan.scans or 2):
+            folder = Path(name, f"visit{take}" if take else "enrolment")
+            frames = film(self.population.head, person, any_visit(rng) if take else enrolment(), rng)
+            samples += [
+                Sample(folder / file, name, {"burst": folder.name})
+                for file in write_film(self.out / folder, frames)
+            ]
         return samples
 
     def _photo(self, path: str, person: Person, capture: Capture, rng: np.random.Generator) -> Photo:
@@ -75,9 +93,21 @@ def write_dataset(population: Population, out: Path, people: int, plan: Plan, se
         writer = _PersonWriter(population, plan, seed, folder)
         written = (in_processes if people >= _PEOPLE_WORTH_PROCESSES else map)(writer, range(people))
         samples = [sample for own in track(written, "generating people", people) for sample in own]
-        if plan.layout == "folders":
+        if plan.layout in ("folders", "visits"):
             manifest.write(folder / manifest.NAME, samples)
     return len(samples)
+
+
+def write_film(folder: Path, frames: Iterable[tuple[Floats, Intrinsics]]) -> list[str]:
+    """Write a folder of frames as `mien.frames` reads it, and return their names."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names: list[str] = []
+    for depth, camera in frames:
+        if not names:
+            (folder / "intrinsics.json").write_bytes(intrinsics.write(camera))
+        names.append(f"frame{len(names):04}.png")
+        (folder / names[-1]).write_bytes(image.write(depth))
+    return names
 
 
 def write_capture(path: Path, capture: Capture, photo: Photo | None = None) -> None:

@@ -1,6 +1,7 @@
 // Signing in, and moving between the sections.
 
 import { call, reporter, session } from "./api.js";
+import { watchCamera } from "./camera.js";
 import "./compare.js";
 import "./desk.js";
 import { listPeople } from "./people.js";
@@ -16,6 +17,7 @@ function route() {
   nav.hidden = !session.token;
   for (const section of sections) section.hidden = !session.token || section !== shown;
   for (const link of nav.querySelectorAll("a")) link.ariaCurrent = link.hash === `#${shown.id}` ? "page" : null;
+  watchCamera(session.token && shown.id === "camera");
   if (!session.token) signIn.elements.token.focus();
   else if (shown.id === "people") listPeople();
 }

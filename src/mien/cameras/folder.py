@@ -1,0 +1,43 @@
+"""A folder of depth images, in order of name and 1/30 s apart."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from mien.datasets.sample import natural_order
+from mien.errors import EmptyScanError, ScanError
+from mien.formats import read_file
+from mien.formats.plain_photo import is_photo
+from mien.formats.source import ReadOptions
+from mien.scan import FRAME_S, Scan
+
+_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
+
+
+def frames(folder: Path, options: ReadOptions) -> Iterator[Scan]:
+    """Colour pictures and other files beside the depth images are passed over."""
+    files = [f for f in folder.iterdir() if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")]
+    files = sorted(
+        (f for f in files if not is_photo(f, options) or _is_damaged(f)), key=lambda f: natural_order(f.name)
+    )
+    if not files:
+        raise ScanError(f"{folder}: it holds no 16-bit depth images ({', '.join(_SUFFIXES)})")
+    return (_frame(file, number * FRAME_S, options) for number, file in enumerate(files))
+
+
+def _is_damaged(file: Path) -> bool:
+    from PIL import Image
+
+    try:
+        Image.open(file).close()
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return True
+    return False
+
+
+def _frame(file: Path, time: float, options: ReadOptions) -> Scan:
+    try:
+        scan = read_file(file, options)
+    except EmptyScanError:
+        return Scan.empty_frame(time)
+    scan.time = time
+    return scan
