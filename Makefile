@@ -1,14 +1,22 @@
 # Each target sets up what it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST_TESTS := tests/cli tests/gallery/test_decisions.py tests/service/test_safety.py tests/service/test_streams.py
 
-.PHONY: demo test lint model
+.PHONY: demo test test-lowest lint model
 
 demo: .venv/.core
 	$(BIN)/mien demo
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+# The core and the service, with the lowest version of each dependency that pyproject.toml allows.
+test-lowest: .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct --extra serve pyproject.toml > .venv/lowest/pins.txt
+	$(BIN)/uv pip install --quiet --python .venv/lowest -r .venv/lowest/pins.txt --editable . httpx hypothesis onnx pytest scipy
+	NUMBA_CACHE_DIR=.venv/lowest/kernels .venv/lowest/bin/pytest -q -k "not postgres" $(LOWEST_TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -142,7 +142,8 @@ def by_distance(job, label, distances, people):
         )
         share = outcomes.count("named") / people
         print(
-            f"{label} at {distance_mm} mm: {share:.1%}, median {np.median(seconds):.2f} s, {dict(Counter(outcomes))}",
+            f"{label} at {distance_mm} mm: {share:.1%}, median {np.median(seconds):.2f} s,",
+            f"{dict(Counter(outcomes))}",
             flush=True,
         )
 
@@ -171,7 +172,8 @@ def speed(site):
                 door.see(mien.Scan.from_depth(depth, camera))
             rounds.append((time.perf_counter() - started) / len(frames))
         print(
-            f"{label}: {1000 * np.median(rounds[1:]):.1f} ms a frame, {np.median(rounds[1:]) / FRAME_S:.0%} of a core"
+            f"{label}: {1000 * np.median(rounds[1:]):.1f} ms a frame,",
+            f"{np.median(rounds[1:]) / FRAME_S:.0%} of a core",
         )
 
 

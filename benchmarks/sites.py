@@ -95,9 +95,7 @@ def flawed(model, population, clean, names):
         results = list(in_processes(Generated(population, model, name), range(PEOPLE)))
         strangers(model, name, results, usable(clean[PEOPLE:]))
         own = [pair for pair in zip(clean, results, strict=False) if len(usable(pair)) == 2]
-        print(
-            f"  accepted, but missed by compare with a clean scan: {sum(not model.compare(*pair) for pair in own)}"
-        )
+        print(f"  accepted, and missed by compare: {sum(not model.compare(*pair) for pair in own)}")
 
 
 def makehuman_heads(data, count, ages):
@@ -153,11 +151,10 @@ def real_people(model, frames, bursts, others):
         alone = np.concatenate([model.scores(usable(a), usable(b)).ravel() for a, b in combinations(flat, 2)])
         probes = [[r for e, expression in enumerate(own) if e != 2 for r in expression] for own in results]
         print(
-            f"time of flight, {label}: refused {refusals(r for own in flat for r in own)} of {sum(map(len, flat))}"
+            f"time of flight, {sum(map(len, flat))} {label}: refused",
+            refusals(r for own in flat for r in own),
         )
-        print(
-            f"  compare: {(alone >= THRESHOLD).sum()} false matches in {len(alone):,}, highest {alone.max():.1f}"
-        )
+        print(f"  compare: {(alone >= THRESHOLD).sum()}/{len(alone):,} false, highest {alone.max():.1f}")
         for size, rest in ((1, ()), (3, ()), (6, ()), (1, others), (6, others)):
             wrong, missed = [], []
             for members in combinations(everyone, size):
@@ -176,7 +173,7 @@ def real_people(model, frames, bursts, others):
                         missed.append(1 - found.sum() / len(probes[person]))
             wrong = np.concatenate(wrong)
             print(
-                f"  {size} enrolled{f' among {len(rest)} generated' if rest else ''}: {(wrong >= THRESHOLD).sum()} "
+                f"  {size} enrolled, with {len(rest)} generated: {(wrong >= THRESHOLD).sum()} "
                 f"false matches in {len(wrong):,}, highest {wrong.max():.1f}; missed {np.mean(missed):.1%}"
             )
 

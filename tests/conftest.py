@@ -22,9 +22,14 @@ settings.load_profile("quick")
 DATA = Path(os.environ.get("MIEN_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+def lacking(what):
+    """With MIEN_TEST_ALL, as in CI, a test that lacks something fails and is not skipped."""
+    (pytest.fail if os.environ.get("MIEN_TEST_ALL") else pytest.skip)(what)
+
+
 def outside(name):
     if not (DATA / name).exists():
-        pytest.skip(f"{name} is not in MIEN_TEST_DATA")
+        lacking(f"{name} is not in MIEN_TEST_DATA")
     return DATA / name
 
 
@@ -66,9 +71,7 @@ def faces(model, scans):
 @pytest.fixture(scope="session")
 def postgres():
     if Postgres.programs() is None:
-        if os.environ.get("MIEN_TEST_ALL"):
-            pytest.fail("PostgreSQL is not installed")
-        pytest.skip("PostgreSQL is not installed")
+        lacking("PostgreSQL is not installed")
     with Postgres() as server:
         yield server
 

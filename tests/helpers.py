@@ -14,7 +14,6 @@ from typer.testing import CliRunner
 import mien
 from mien.cli import app
 from mien.data import EXAMPLES
-from mien.model.encoder import RangeEncoder
 from mien.runtime.network import Network
 
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
@@ -67,7 +66,14 @@ def other_model(release=0):
     for tensor in graph.graph.initializer:
         if tensor.name in ("vector.1.weight", "vector.1.bias"):
             tensor.CopyFrom(onnx.numpy_helper.from_array(-onnx.numpy_helper.to_array(tensor), tensor.name))
-    return replace(model, encoder=RangeEncoder(Network(graph.SerializeToString())), release=release)
+    return replace(
+        model, encoder=replace(model.encoder, network=Network(graph.SerializeToString())), release=release
+    )
+
+
+def coloured(scan):
+    colours = (127 + 100 * np.sin(scan.points / 15)).astype("u1")
+    return mien.Scan(scan.points, photo=lambda: mien.Photo(None, colours))
 
 
 def without(modules, *arguments):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -32,6 +33,7 @@ def test_demo(tmp_path):
         "stranger.ply": None,
         "print.png": None,
     }
+    assert [line["subject"] for line in result.lines if "visit" in line] == ["visitor"]
     assert np.asarray(Image.open(tmp_path / "demo.png")).std() > 20
 
 
@@ -199,3 +201,14 @@ def test_a_first_run_says_that_it_compiles_and_leaves_nothing_else_behind(tmp_pa
     assert (first.returncode, first.stderr.count("compiling"), second.stderr) == (0, 1, "")
     assert first.stdout == second.stdout
     assert list(home.iterdir()) == []
+
+
+def test_version():
+    assert run("--version").stdout == f"mien {version('mien')}\n"
+
+
+@pytest.mark.parametrize("command", ["verify", "identify", "compare", "door", "gallery remove"])
+def test_a_call_without_its_arguments_is_not_taken_for_a_verdict(command):
+    assert (
+        subprocess.run([sys.executable, "-m", "mien", *command.split()], capture_output=True).returncode == 2
+    )

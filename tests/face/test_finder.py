@@ -90,16 +90,28 @@ def test_spikes_are_removed_and_small_holes_filled(model, bust, faces):
     assert difference[[47, 47, 10], [60, 20, 45]].max() < 1
 
 
-def test_an_arbitrary_scale_is_refused_and_estimated(model, bust, faces):
-    error = refusal(model, mien.Scan(bust / 200))
+@pytest.mark.parametrize("scale", [1e-4, 0.005, 0.17, 0.6, 0.75, 1.4, 3, 7000])
+def test_with_no_stated_unit_a_face_matches_at_any_scale(scale, model, bust, faces):
+    face = model.locate(mien.Scan(bust * scale))
+    assert face.units == "unknown"
+    assert np.linalg.norm(face.nose_tip / scale - model.locate(mien.Scan(bust)).nose_tip) < 2
+    assert model.embed(face).vector @ model.embed(faces["person1"]).vector > 0.95
+
+
+@pytest.mark.parametrize("size", [0.87, 1.13])
+def test_size_is_measured_and_leaves_the_template(size, model, bust, faces):
+    face = model.locate(mien.Scan(bust * size, units="mm"))
+    assert face.size == pytest.approx(size * faces["person1"].size, rel=0.02)
+    assert model.embed(face).vector @ model.embed(faces["person1"]).vector > 0.95
+
+
+@pytest.mark.parametrize(
+    ("stated", "size"), [({"units": "cm"}, 10), ({"scale": 0.6}, 0.6), ({"scale": 1.45}, 1.45)]
+)
+def test_in_a_stated_unit_a_face_must_be_life_size(stated, size, model, bust):
+    error = refusal(model, mien.Scan(bust, **stated))
     assert error.kind is Refusal.SCALE
-    assert "mm, cm, m, in" in error.reason
-    assert float(error.reason.split("about ")[1].split()[0]) == pytest.approx(200, rel=0.15)
-    assert model.compare(mien.Scan(bust / 200, scale=200), faces["person1"]).match
-
-
-def test_stated_units_override_inference(model, bust):
-    assert refusal(model, mien.Scan(bust, units="cm")).kind is Refusal.SCALE
+    assert float(error.reason.split("about ")[1].split()[0]) == pytest.approx(size, rel=0.15)
 
 
 def test_reasons(model, bust, scans):

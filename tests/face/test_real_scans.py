@@ -33,11 +33,14 @@ def test_meshes_from_twenty_poses_in_each_unit(name, model, real_scans):
         assert model.compare(face, original).match
 
 
-def test_the_bust_in_its_own_units_is_refused_for_its_scale(model, real_scans):
+def test_the_bust_matches_itself_at_any_scale(model, real_scans):
     scan = mien.read_scan(real_scans / "bust/scan.obj")
-    for seed in range(20):
-        with pytest.raises(mien.NoFaceError, match=r"unknown scale.*about (4[5-9]|5[0-5])0 mm per unit"):
-            model.embed(mien.Scan(tumbled(scan.points, seed)[0], scan.triangles))
+    original = model.locate(scan)
+    assert original.units == "unknown"
+    for seed, scale in enumerate(np.geomspace(0.001, 1000, 61)):
+        assert model.compare(
+            mien.Scan(tumbled(scan.points * 500, seed)[0] * scale / 500, scan.triangles), original
+        )
 
 
 @pytest.mark.parametrize("number", range(1, 89, 3))
@@ -85,3 +88,10 @@ def test_no_scan_matches_one_from_another_folder(model, real_scans):
 def test_a_frame_with_its_room_as_a_bare_cloud(unit, model, real_scans):
     frame = mien.read_scan(real_scans / "truedepth-mannequin/frame043.png")
     assert model.compare(mien.Scan(tumbled(frame.points, 0)[0] / MM_PER_UNIT[unit]), frame).match
+
+
+def test_enrolling_from_many_frames_passes_over_the_turned_ones(real_scans, tmp_path):
+    folder = real_scans / "truedepth-mannequin"
+    with mien.Gallery(tmp_path / "people.db") as gallery:
+        assert 18 <= gallery.enroll("mannequin", list(mien.frames(folder))).scans < 30
+        assert gallery.verify("mannequin", mien.read_scan(folder / "fused.ply"))

@@ -112,3 +112,12 @@ def test_what_is_not_usable_depth_says_why(image, camera, cause, read, tmp_path)
         (tmp_path / "a.json").write_text(json.dumps(camera))
     with pytest.raises(mien.ScanError, match=cause):
         read("a.png", picture(image))
+
+
+def test_a_mirrored_scan_keeps_its_photo_mirrored():
+    image, places = np.arange(24, dtype="u1").reshape(2, 4, 3), np.array([[0.1, 0.2], [0.9, 0.7], [0.4, 0.7]])
+    photo = mien.Photo(image, image[[0, 1, 1], [0, 3, 1]], places)
+    twin = mien.Scan([[1, 2, 3], [np.nan] * 3, [4, 5, 6]], photo=lambda: photo).mirrored().photo
+    assert twin.colours.tolist() == [image[0, 0].tolist(), image[1, 1].tolist()]
+    columns, rows = (twin.places * (4, 2)).astype(int).T
+    assert twin.image[rows, columns].tolist() == twin.colours.tolist()

@@ -13,7 +13,7 @@ def names(gallery):
     return [about.subject for about in gallery.subjects()]
 
 
-def test_verify_and_identify(gallery, scans, model):
+def test_verify_and_identify(gallery, scans):
     for name, probe in PROBES.items():
         scan = scans[Path(probe).stem]
         found = gallery.identify(scan)
@@ -21,7 +21,7 @@ def test_verify_and_identify(gallery, scans, model):
         assert [c.score for c in found.candidates] == sorted(
             (c.score for c in found.candidates), reverse=True
         )
-        assert found.candidates[0].score == pytest.approx(model.compare(scan, scans[name]).score, rel=1e-4)
+        assert found.candidates[0].score == pytest.approx(gallery.verify(name, scan).score, rel=1e-4)
         assert [other for other in PROBES if gallery.verify(other, scan)] == [name]
     stranger = gallery.identify(scans["stranger"])
     assert (stranger.subject, bool(stranger), len(stranger.candidates)) == (None, False, 4)

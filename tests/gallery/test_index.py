@@ -26,7 +26,7 @@ def test_a_large_search_gives_the_same_top_ten_as_scoring_everyone(tmp_path, mod
     qualities = rng.uniform(0.6, 0.98, len(vectors)).astype("f4")
     with mien.Gallery(tmp_path / "people.db") as gallery:
         fill(gallery, vectors[20:], qualities[20:], model.fingerprint)
-        everyone = model.calibration.scores(vectors[:20] @ vectors[20:].T, qualities[:20], qualities[20:])
+        everyone = model.calibration.deviates(vectors[:20] @ vectors[20:].T, qualities[:20], qualities[20:])
         for vector, quality, scores in zip(vectors, qualities, everyone, strict=False):
             found = gallery.identify(mien.Template(vector, float(quality), model.fingerprint), candidates=10)
             assert [candidate.subject for candidate in found.candidates] == [

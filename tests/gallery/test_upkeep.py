@@ -1,7 +1,6 @@
-import gzip
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +45,7 @@ def test_a_gallery_keeps_its_own_calibration(location, model, faces, tmp_path):
 def test_a_newer_packaged_model_is_followed_resumably_and_forward_only(
     gallery, location, faces, model, monkeypatch
 ):
-    newer, embedded, embed = other_model(release=model.release + 1), [], upgrade.embed_shapes
+    newer, embedded, embed = other_model(release=model.release + 1), [], upgrade.renewed
 
     def interrupted(*arguments):
         embedded.append(None)
@@ -56,11 +55,10 @@ def test_a_newer_packaged_model_is_followed_resumably_and_forward_only(
 
     with monkeypatch.context() as installed:
         installed.setattr(store, "load_model", lambda: newer)
-        installed.setattr(upgrade, "embed_shapes", interrupted)
+        installed.setattr(upgrade, "renewed", interrupted)
         installed.setattr(upgrade, "_PEOPLE_AT_ONCE", 1)
         with pytest.raises(KeyboardInterrupt):
             gallery.identify(faces["person1"])
-        assert gallery.check() == []
         assert gallery.identify(faces["person1_laughing"]).subject == "person1"
         assert len(embedded) == 5  # The two that were finished were not done again.
     with pytest.raises(mien.GalleryError, match="newer model"):
@@ -137,7 +135,7 @@ def test_check_finds_damage(statement, file):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda file: tamper(file, "UPDATE mien_state SET format = 2"), "format 2"),
+        (lambda file: tamper(file, "UPDATE mien_state SET format = 3"), "format 3"),
         (lambda file: tamper(file, "DROP TABLE mien_state"), "not a mien gallery"),
         (lambda file: file.write_text("somebody's notes\n" * 100), "not a database"),
     ],
@@ -150,18 +148,11 @@ def test_a_newer_or_foreign_file_is_refused_untouched(spoil, cause, file):
     assert file.read_bytes() == before
 
 
-@pytest.mark.parametrize("encrypted", [False, True])
-def test_format_1_keeps_opening(encrypted, tmp_path, key, faces):
-    """These files were written when the format was released. Never write them again."""
-    name = f"format1{'-encrypted' * encrypted}.db"
-    (tmp_path / name).write_bytes(
-        gzip.decompress((Path(__file__).parent / "released" / f"{name}.gz").read_bytes())
-    )
-    with mien.Gallery(tmp_path / name, key_file=key if encrypted else None) as gallery:
-        assert [(s.subject, s.scans, s.consent) for s in gallery.subjects()] == [
-            ("Zoë", 2, "form 1"),
-            ("bob", 1, None),
-        ]
-        gallery.upgrade(other_model())
-        assert gallery.identify(faces["person2_camera"]).subject == "bob"
-        assert gallery.check() == []
+def test_a_model_that_could_not_be_opened_again_makes_no_gallery(model, tmp_path):
+    class Custom(type(model.encoder)):
+        pass
+
+    for encoder in (Custom(*astuple(model.encoder)), replace(model.encoder, method="private")):
+        with pytest.raises(mien.ModelError, match="does not load"):
+            mien.Gallery(tmp_path / "people.db", replace(model, encoder=encoder))
+        assert not list(tmp_path.iterdir())

@@ -10,12 +10,12 @@ from torch_geometric.nn import GCNConv
 from torch_geometric.transforms import FaceToEdge
 
 from mien.model.inputs.mesh import MeshInput
+from mien.model.methods import recipe_of
 from mien.training.corpus import LabelledScans
 from mien.training.published.heads import head_for
 from mien.training.published.mesh_gcn import MeshGcn
 from mien.training.published.pointnet import PointNet, Pooled
 from mien.training.published.variants import Variants
-from mien.training.run import recipe_of
 
 
 def widths(module):

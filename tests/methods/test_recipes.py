@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import mien
+from mien.model.methods import recipe_of
 from mien.training.export import load_weights
 from mien.training.published.heads import head_for
-from mien.training.run import recipe_of
 from tests.helpers import evaluated, run, settings
 from tests.methods.conftest import MODELS
 

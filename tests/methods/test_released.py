@@ -1,44 +1,85 @@
 """What released models depend on. The files in released/ are never rewritten."""
 
+import io
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from mien.model.published import INPUTS
 
 import mien
 from mien.data import EXAMPLES
-from mien.runtime import archive
+from mien.model.inputs.mesh import MeshInput
+from mien.model.methods import input_of
+from mien.model.sites import calibrated_scores
+from tests.helpers import coloured
 
 RELEASED = Path(__file__).with_name("released")
 
 
-def coloured_face(model):
-    points = mien.read_scan(EXAMPLES / "person1.ply").points
-    colours = (127 + 100 * np.sin(points / 15)).astype("u1")
-    scan = mien.Scan(points, photo=lambda: mien.Photo(None, colours))
-    return mien.Face(**{**vars(model.locate(scan)), "scan": scan})
+@pytest.fixture(scope="module")
+def first():
+    """The model that was packaged with 0.2.0, in model file format 1."""
+    return mien.load_model(RELEASED / "range-net.mien")
 
 
-def test_a_model_with_a_head_still_opens_and_scores_as_it_did(model, faces, tmp_path):
-    """The file is kept without its finder, which is the packaged one."""
-    manifest, members = archive.unpack((RELEASED / "mesh-gcn.zip").read_bytes())
-    (tmp_path / "old.mien").write_bytes(archive.pack(manifest, {**model.finder.members(), **members}))
-    old, expected = (
-        mien.load_model(tmp_path / "old.mien"),
-        json.loads((RELEASED / "mesh-gcn.json").read_text()),
-    )
+def mesh_gcn():
+    """The file is kept without its finder, which is the one in range-net.mien."""
+    buffer = io.BytesIO((RELEASED / "mesh-gcn.zip").read_bytes())
+    with zipfile.ZipFile(buffer, "a") as whole, zipfile.ZipFile(RELEASED / "range-net.mien") as other:
+        for name in other.namelist():
+            if name.startswith("finder/"):
+                whole.writestr(name, other.read(name))
+    return mien.Model.from_bytes(buffer.getvalue())
+
+
+def test_a_template_that_was_stored_as_bytes_is_still_what_its_model_makes(first, scans, tmp_path):
+    stored = mien.Template.from_bytes((RELEASED / "person1.template").read_bytes())
+    first.save(tmp_path / "again.mien")
+    for model in (first, mien.load_model(tmp_path / "again.mien")):
+        assert model.fingerprint == stored.fingerprint
+        np.testing.assert_allclose(model.embed(scans["person1"]).vector, stored.vector, atol=2e-3)
+
+
+def test_a_model_with_a_head_still_opens_and_compares_as_it_did(scans):
+    old, expected = mesh_gcn(), json.loads((RELEASED / "mesh-gcn.json").read_text())
     assert old.fingerprint == expected["fingerprint"]
     for name, score in expected["scores"].items():
-        assert old.compare(faces["person1"], faces[name]).score == pytest.approx(score, rel=0.1, abs=0.02)
+        deviates = old.deviates(*(old.stack([old.embed(scans[own])]) for own in ("person1", name)))
+        assert calibrated_scores(deviates)[0, 0] == pytest.approx(score, rel=0.1, abs=0.02)
 
 
-def test_each_input_is_still_drawn_as_it_was(model):
-    face = coloured_face(model)
+def test_a_new_setting_with_a_default_changes_no_fingerprint(monkeypatch, tmp_path):
+    class Later(MeshInput):
+        smoothing: int = 0
+
+    before = mesh_gcn()
+    before.save(tmp_path / "saved.mien")
+    monkeypatch.setattr("mien.model.inputs.mesh.MeshInput", Later)
+    after = mien.load_model(tmp_path / "saved.mien")
+    assert (after.encoder.input.smoothing, after.contents_hash) == (0, before.contents_hash)
+
+
+def test_a_released_model_fuses_with_the_packaged_one_and_the_rule_is_not_in_the_templates(
+    first, model, faces
+):
+    both, either = (first.fused_with(model, rule) for rule in ("and", "or"))
+    assert both.embed(faces["person1"]) == either.embed(faces["person1"])
+    assert not both.decides_as(either)
+    assert (
+        both.compare(faces["person1"], faces["person1_laughing"]).score
+        > both.compare(faces["person1"], faces["stranger"]).score + 3
+    )
+
+
+def test_each_input_is_still_drawn_as_it_was(first):
+    face = mien.Face(
+        **{**vars(first.locate(scan := coloured(mien.read_scan(EXAMPLES / "person1.ply")))), "scan": scan}
+    )
     with np.load(RELEASED / "inputs.npz") as stored:
         for name, expected in stored.items():
             recipe, values = json.loads(name)
-            source = INPUTS[recipe](**values)
+            source = input_of(recipe)(**values)
             found = source.tensors(source.extract(face))[0]
             assert abs(found - expected).mean() < 0.03 * expected.std(), name

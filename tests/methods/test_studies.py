@@ -12,7 +12,7 @@ from mien.experiments import databases, methods
 from mien.experiments.comparison import FusionSpec
 from mien.experiments.icp import register
 from mien.geometry.pose import turned
-from mien.training.run import recipe_of
+from mien.model.methods import recipe_of
 from tests.helpers import evaluated, example_dataset, run, settings
 
 

@@ -38,7 +38,7 @@ def test_templates_survive_bytes_and_damage_is_refused(model, faces):
         b"",
         data[:-1],
         data + b"\0",
-        data[:20] + bytes(len(data) - 20),
+        data[:24] + bytes(len(data) - 24),
         data[:-4] + b"\xff" * 4,
         pickle.dumps([1]),
     ):
@@ -84,6 +84,21 @@ def rezipped(**changes):
     return buffer.getvalue()
 
 
+def rezipped_member(name):
+    with zipfile.ZipFile(DEFAULT_MODEL) as source:
+        return source.read(name)
+
+
+def test_any_damage_to_a_zip_s_own_records_is_a_model_error():
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("manifest.json", rezipped_member("manifest.json")[:99])
+    whole = buffer.getvalue()
+    for place in range(len(whole)):
+        for value in (1, 12, 14, 99, 255):
+            with pytest.raises(mien.ModelError):
+                mien.Model.from_bytes(whole[:place] + bytes([value]) + whole[place + 1 :])
+
+
 def pickled_array():
     np.save(buffer := io.BytesIO(), np.array([{}], object))
     return buffer.getvalue()
@@ -94,9 +109,16 @@ def pickled_array():
     [
         (lambda: b"", "not a whole .mien file"),
         (lambda: DEFAULT_MODEL.read_bytes()[:100_000], "not a whole .mien file"),
-        (lambda: rezipped(manifest={"format": 2}), "upgrade mien"),
+        (lambda: rezipped(manifest={"format": 3}), "upgrade mien"),
         (lambda: rezipped(manifest={"calibration": {}}), "missing or damaged"),
         (lambda: rezipped(**{"finder/shape.npy": pickled_array()}), "missing or damaged"),
+        (lambda: rezipped(manifest={"format": "2"}), "not a whole .mien file"),
+        (lambda: rezipped(manifest={"release": 1e999}), "missing or damaged"),
+        (lambda: rezipped(manifest={"history": {"trained_marks": 7}}), "missing or damaged"),
+        (lambda: rezipped(manifest={"finder": {"grid": {"size": 80, "pitch_mm": 0}}}), "missing or damaged"),
+        (lambda: rezipped(manifest={"recipe": "private"}), "install the package"),
+        (lambda: rezipped(**{"finder/voter.onnx": rezipped_member("encoder.onnx")}), "does not fit"),
+        (lambda: rezipped(**{"encoder.onnx": rezipped_member("finder/refiner.onnx")}), "does not fit"),
         (lambda: rezipped(**{"encoder.onnx": b"junk"}), "cannot be loaded"),
     ],
 )

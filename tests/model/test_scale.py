@@ -4,7 +4,13 @@ from scipy.stats import norm
 
 from mien import MienError
 from mien.model.calibration import Group, calibrate, recalibrate
+from mien.model.encoder import Stack
 from mien.model.scale import Calibration, search_threshold
+from mien.model.sites import calibrated_scores
+
+
+def group(vectors, qualities, people):
+    return Group(Stack(vectors, qualities, np.ones_like(qualities)), people)
 
 
 def strangers(seed, people, shared=0.0, qualities=(0.9, 0.9)):
@@ -13,25 +19,27 @@ def strangers(seed, people, shared=0.0, qualities=(0.9, 0.9)):
     quality, vectors = rng.uniform(*qualities, people), rng.normal(size=(people, 64)) / 8
     vectors[:, 0] += shared + 2 * (0.9 - quality)
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return Group(unit.astype("f4"), quality.astype("f4"), np.arange(people))
+    return group(unit.astype("f4"), quality.astype("f4"), np.arange(people))
 
 
-def scores(calibration, group):
-    return calibration.scores(group.vectors @ group.vectors.T, group.qualities, group.qualities)[
-        group.people[:, None] < group.people
-    ]
+def scores(calibration, compared):
+    vectors, qualities, _ = compared.stack
+    deviates = calibration.deviates(vectors @ vectors.T, qualities, qualities)
+    return calibrated_scores(deviates)[compared.people[:, None] < compared.people]
 
 
 def test_a_score_is_the_normal_tail_less_one_decade():
     scale = Calibration(mean=(0.1, 0.2, 0), spread=(0.08, 0, 1), shortfalls=(0, 0.5), tails=[(1, 0)])
     z = np.array([3.0, 4.5, 9.0])
     cosines = np.tanh(0.1 + 0.2 * (0.1 + 0.2) + z * (0.08 + 0.1 * 0.2))
-    found = scale.scores(cosines[None], np.array([0.9]), np.full(3, 0.8))[0]
+    found = calibrated_scores(scale.deviates(cosines[None], np.array([0.9]), np.full(3, 0.8)))[0]
     np.testing.assert_allclose(found, -np.log10(norm.sf(z)) - 1, atol=1e-3)
 
 
 def test_scores_keep_rising_far_beyond_the_calibrated_range(model):
-    found = model.calibration.scores(np.linspace(-0.3, 0.999, 400)[None], np.ones(1), np.ones(400))[0]
+    found = calibrated_scores(
+        model.calibration.deviates(np.linspace(-0.3, 0.999, 400)[None], np.ones(1), np.ones(400))
+    )[0]
     assert found.min() >= 0
     assert (np.diff(found) > 0).all()
 
@@ -78,7 +86,7 @@ def test_an_encoder_that_gives_everyone_almost_one_vector_lets_nobody_in(noise):
     def collapsed(seed, people):
         vectors = 1 + 10 * noise * np.random.default_rng(seed).normal(size=(3 * people, 128))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return Group(vectors.astype("f4"), np.ones(3 * people, "f4"), np.arange(people).repeat(3))
+        return group(vectors.astype("f4"), np.ones(3 * people, "f4"), np.arange(people).repeat(3))
 
     assert scores(calibrate([collapsed(0, 8)]), collapsed(1, 30)).max() < 4
 
@@ -88,7 +96,7 @@ def test_a_new_encoder_calibrated_on_eight_people_allows_for_look_alikes():
 
     def narrow(seed, people):
         vectors = np.random.default_rng(seed).normal(size=(people, 12)).astype("f4")
-        return Group(
+        return group(
             vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.ones(people, "f4"), np.arange(people)
         )
 

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from mien.data import EXAMPLES
+from tests.conftest import lacking
 from tests.service.server import TOKEN
 
 MARKUP = "<img src=x onerror=document.title='ran'>"
@@ -19,7 +20,7 @@ expect.set_options(timeout=30_000)
 def page(server):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if chromium is None:
-        (pytest.fail if os.environ.get("MIEN_TEST_ALL") else pytest.skip)("Chromium is not installed")
+        lacking("Chromium is not installed")
     with sync_playwright() as playwright:
         page, faults = (
             playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page(

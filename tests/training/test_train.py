@@ -58,6 +58,7 @@ def test_one_command_rebuilds_every_learned_part(facekit, tmp_path, model, scans
         finder__voter_steps=1200,
         finder__judge_scenes=200,
         finder__judge_steps=300,
+        finder__inspector_steps=150,
         encoder__people=50,
         encoder__steps=5,
         calibration__cohorts=1,
@@ -67,13 +68,14 @@ def test_one_command_rebuilds_every_learned_part(facekit, tmp_path, model, scans
         run("train", "range-net", facekit, "--finder", "--out", tmp_path / "new.mien", *small).exit_code == 0
     )
     new = mien.load_model(tmp_path / "new.mien")
-    assert all(data != model.finder.members()[name] for name, data in new.finder.members().items())
+    ours, packaged = new.finder.stored()[1], model.finder.stored()[1]
+    assert all(data != ours[name] for name, data in packaged.items())
     assert np.linalg.norm(new.locate(scans["person1"]).nose_tip - model.locate(scans["person1"]).nose_tip) < 3
     assert b"site-packages" not in (tmp_path / "new.mien").read_bytes()
 
 
 def test_the_packaged_graph_agrees_with_torch(model, faces):
-    network = RangeNet(np.zeros((80, 80), "f4"), 128).eval()
+    network = RangeNet(np.zeros((80, 80), "f4"), 128, (1, 3, 2)).eval()
     load_weights(network, model.encoder.network)
     heights = np.stack([face.heights for face in faces.values()])
     np.testing.assert_allclose(

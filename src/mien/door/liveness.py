@@ -1,24 +1,33 @@
-"""Whether a face has moved as skin does: around the mouth, while the nose and the brow kept still."""
+"""Whether a face has moved as skin does: at the mouth and the chin, while the nose and the brow kept
+still."""
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from mien.arrays import Floats, Mask
+from mien.arrays import Floats
+from mien.face.tracking import Fusion, Track
 from mien.geometry.heights import Grid
 
-_BLUR_MM = 3.0  # Takes out most of a camera's noise, and little of a lip.
+_GRID = Grid(size=64, pitch_mm=2.4, centre_y_mm=-6.0, reach_mm=5.0)  # From the brows to the chin.
+_X, _Y = _GRID.centres()
+_LIPS = np.hypot(_X / 28, (_Y + 39) / 13) < 1
+_MOUTH = np.hypot(_X / 36, (_Y + 49) / 28) < 1  # The lips, their corners and the chin.
+_STILL = ((abs(_X) < 14) & (_Y > 0) | (abs(_X) < 42) & (_Y > 42)) & (_Y < 66)  # The nose and the brow.
+_BLUR = _GRID.gaussian(2.5)  # Takes out most of a camera's noise, and little of a lip.
 # The mouth has moved once this percentile of its change exceeds a floor plus a multiple of the still part's,
 # which measures what noise and a change of pose do.
-_PERCENTILE, _FLOOR_MM, _OF_STILL = 80, 1.6, 1.8
-# Skin stays within this of the face's smooth shape. A finger stands further out, over at least this area.
-_PROUD_MM, _PROUD_MM2 = 9.0, 60.0
-_LEAST_SEEN = 0.55  # Of each region, in both images.
+_PERCENTILE, _FLOOR_MM, _OF_STILL = 85, 1.7, 1.6
+# Lips stay within this of the face's smooth shape. A finger stands further out, over at least this area.
+_PROUD_MM, _PROUD_MM2 = 9.0, 50.0
+# A jaw that opens and a smile move skin back, while all that is held before a face is in front of it. So
+# no change counts that is further out than this.
+_FURTHEST_OUT_MM = 1.5
+_LEAST_SEEN = 0.5  # Of each region, in both images.
 
 
 class Motion(NamedTuple):
-    """The change in height around the mouth, and on the nose and the brow."""
+    """How far the surface moved around the mouth, and on the nose and the brow."""
 
     mouth_mm: float
     still_mm: float
@@ -28,30 +37,28 @@ class Motion(NamedTuple):
         return self.mouth_mm > _FLOOR_MM + _OF_STILL * self.still_mm
 
 
-def unobstructed(grid: Grid, heights: Floats, fitted: Floats) -> bool:
-    """Whether nothing stands before the mouth in a range image, going by the smooth shape `fitted` to the
-    face."""
-    mouth = _regions(grid)[0]
-    return bool((_blurred(grid, heights - fitted)[mouth] > _PROUD_MM).sum() * grid.pitch_mm**2 < _PROUD_MM2)
+def skin_image(track: Track, fusion: Fusion) -> Floats | None:
+    """A clip's range image for `motion`, or None if something stands before the lips."""
+    heights = _GRID.render(fusion.points())
+    fitted = track.finder.shape.grid.sample(track.fitted, _X, _Y)
+    out = _blurred(heights - fitted)
+    if (out[_LIPS] > _PROUD_MM).sum() * _GRID.pitch_mm**2 > _PROUD_MM2:
+        return None
+    # Along the surface's normal, because on a steep slope a slight slip is a large change of height.
+    lean = np.sqrt(1 + np.square(np.gradient(_blurred(fitted), _GRID.pitch_mm)).sum(axis=0))
+    return np.where(_MOUTH, np.minimum(out, _FURTHEST_OUT_MM), out) / lean
 
 
-def motion(grid: Grid, before: Floats, after: Floats) -> Motion:
-    """Compare two range images that are registered to each other. What either does not show has not moved."""
-    change = abs(_blurred(grid, after - before))
-    mouth, still = (change[region] for region in _regions(grid))
+def motion(before: Floats, after: Floats) -> Motion:
+    """Compare two `skin_image`s of one track. What either does not show has not moved."""
+    change = abs(after - before)
+    mouth, still = change[_MOUTH], change[_STILL]
     if min(np.isfinite(mouth).mean(), np.isfinite(still).mean()) < _LEAST_SEEN:
         return Motion(0.0, 0.0)
     return Motion(*(float(np.percentile(part[np.isfinite(part)], _PERCENTILE)) for part in (mouth, still)))
 
 
-def _blurred(grid: Grid, image: Floats) -> Floats:
-    seen, blur = np.isfinite(image), grid.gaussian(_BLUR_MM)
-    total, weight = (blur @ plane @ blur.T for plane in (np.nan_to_num(image), seen.astype(np.float32)))
+def _blurred(image: Floats) -> Floats:
+    seen = np.isfinite(image)
+    total, weight = (_BLUR @ plane @ _BLUR.T for plane in (np.nan_to_num(image), seen.astype(np.float32)))
     return np.where(seen, total / (weight + 1e-9), np.nan)
-
-
-@cache
-def _regions(grid: Grid) -> tuple[Mask, Mask]:
-    """The lips with their corners, and the part that expressions leave alone."""
-    x, y = grid.centres()
-    return np.hypot(x / 36, (y + 41) / 20) < 1, (abs(x) < 42) & (y > -4) & (y < 66)

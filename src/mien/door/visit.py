@@ -102,11 +102,8 @@ class Visit:
 
     def witness(self, clip: Clip | None) -> None:
         """Keep a clip for the test of liveness. None stands for one that showed someone else."""
-        track, heights = self._watcher.track, None
-        if clip and clip.bare and track:
-            grid = track.finder.shape.grid
-            heights = grid.render(clip.fusion.points())
-            heights = heights if liveness.unobstructed(grid, heights, track.fitted) else None
+        track = self._watcher.track
+        heights = liveness.skin_image(track, clip.fusion) if clip and clip.bare and track else None
         self._witnesses.append(_Witness(clip.template if clip else None, heights))
 
     def test_liveness(self) -> None:
@@ -115,22 +112,13 @@ class Visit:
         A clip counts only if those on both sides of it do too. So none that counts is a blend of a copy and
         a living stranger, or of a face and a passing hand.
         """
-        grid = self._watcher.model.finder.shape.grid
         while len(self._witnesses) >= 3 and not self.alive:
             before, middle, after = self._witnesses.popleft(), self._witnesses[0], self._witnesses[1]
             if middle.heights is None or not all(map(self._counts, (before, middle, after))):
                 continue
-            self.alive = any(liveness.motion(grid, rest, middle.heights).alive for rest in self._rests())
+            self.alive = bool(self._at_rest) and liveness.motion(_mean(self._at_rest), middle.heights).alive
             if len(self._at_rest) < _MOST_AT_REST:
                 self._at_rest.append(middle.heights)
-
-    def _rests(self) -> list[Floats]:
-        """The mean of the first clips that counted, if any have."""
-        if not self._at_rest:
-            return []
-        stack = np.array(self._at_rest)
-        with np.errstate(invalid="ignore"):
-            return [np.nansum(stack, axis=0) / np.isfinite(stack).sum(axis=0, dtype=np.float32)]
 
     def _counts(self, witness: _Witness) -> bool:
         assert self.name is not None
@@ -138,3 +126,9 @@ class Visit:
             shown = witness.template if witness.heights is not None else None
             witness.same = shown is not None and self._score_of(shown, self.name) >= _SAME_FACE
         return witness.same
+
+
+def _mean(images: list[Floats]) -> Floats:
+    """At each pixel, of the images that show it."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(images, axis=0) / np.isfinite(images).sum(axis=0, dtype=np.float32)

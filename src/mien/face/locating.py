@@ -1,6 +1,7 @@
 """From a scan to the one face that a decision is about: its scale, whose it is, and whether it is usable."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from mien.errors import NoFaceError, Refusal
 from mien.face.bystanders import nearest_people
@@ -22,16 +23,19 @@ def locate(finder: Finder, scan: Scan) -> Face:
     if not len(scan.points):
         raise NoFaceError(Refusal.NO_FACE, "the frame is empty; look at the sensor from 0.3 to 1 m")
     scales, stated = likely_scales(scan), scan.mm_per_unit
+    fitting = []
     for scale in scales:
         surface = Surface(scan, scale)
-        if sightings := faces_in(finder, surface):
+        found = list(finder.sightings(surface))
+        if sightings := faces_in(finder, surface, found):
             return _the_face(finder, surface, sightings, unit_known=True)
-    for scale in _fitting_scales(finder, scan, scales):
+        fitting += [scale / sighting.size for sighting in found]
+    for scale in chain(fitting, _fitting_scales(finder, scan, scales)):
         if stated is not None and not is_life_size(stated / scale):
             raise NoFaceError(
                 Refusal.SCALE,
                 f"as read, the face is about {float(f'{stated / scale:.2g}'):g} times life size; check "
-                "--units, --scale or --depth-scale",
+                "--units, --scale, --depth-scale or the focal length",
             )
         surface = Surface(scan, scale)
         if stated is None and (sightings := faces_in(finder, surface)):
@@ -47,14 +51,17 @@ def is_life_size(size: float) -> bool:
     return _LIFE_SIZES[0] < size < _LIFE_SIZES[1]
 
 
-def faces_in(finder: Finder, surface: Surface) -> list[Sighting]:
+def faces_in(finder: Finder, surface: Surface, found: list[Sighting] | None = None) -> list[Sighting]:
     """The life-size faces that count. Before a sensor, those are the nearest person's and any beside it, and
-    it is a `NoFaceError` if the nearest person shows none while someone behind does."""
+    it is a `NoFaceError` if the nearest person shows none while someone behind does.
+
+    `found` are the surface's sightings, if they are known already.
+    """
 
     def search(part: Surface) -> list[Sighting]:
         return [sighting for sighting in finder.sightings(part) if is_life_size(sighting.size)]
 
-    found = search(surface)
+    found = search(surface) if found is None else [sighting for sighting in found if is_life_size(sighting.size)]
     return nearest_people(surface, found, search) if found and surface.viewpoint_mm is not None else found
 
 

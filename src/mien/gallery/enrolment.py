@@ -14,7 +14,7 @@ from mien.model.template import EncodedFace, Template, combine
 from mien.scan import Scan
 
 # A fringe or a scarf at the edge of the face covers less than this.
-_MOST_COVERED = 0.1
+_MOST_COVERED = 0.12
 # A person's scans agree with each other this well in any pose and expression, and few strangers' do.
 _SAME_PERSON_DEVIATE = 3.7
 

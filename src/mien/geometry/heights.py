@@ -25,6 +25,12 @@ class Grid:
     centre_y_mm: float
     reach_mm: float
 
+    def __post_init__(self) -> None:
+        if not (
+            8 <= self.size <= 1024 and 0.1 <= self.pitch_mm <= 50 and 0 < self.reach_mm <= 20 * self.pitch_mm
+        ):
+            raise ValueError("a grid has 8 to 1,024 pixels of 0.1 to 50 mm, and reaches at most 20 of them")
+
     @property
     def left_mm(self) -> float:
         return -self.size * self.pitch_mm / 2

@@ -27,7 +27,11 @@ class Network:
         self.graph, self.heavy = graph, heavy
 
     def __call__(self, *inputs: NDArray[Any]) -> Floats:
-        return self._session.run(None, dict(zip(self._names, inputs, strict=True)))[0]
+        session = self._session
+        try:
+            return session.run(None, dict(zip(self._names, inputs, strict=True)))[0]
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise ModelError(f"a network in the model file does not fit its input: {error}") from error
 
     @cached_property
     def width(self) -> int:
@@ -54,5 +58,5 @@ class Network:
         options.log_severity_level = 3
         try:
             return onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        except Exception as error:
             raise ModelError(f"a network in the model file cannot be loaded: {error}") from error

@@ -48,7 +48,9 @@ def write_visits(population: Population, out: Path) -> None:
     rng = stream(Purpose.EXAMPLES, 1)
     person, visit = population.draw(rng), Script(1.7, 650, mouth=between(0.7, np.inf, 0.2))
     for name, script in (("enrolment", enrolment(600, each_s=0.55)), ("visit", visit)):
-        write_film(out / name, film(population.head, person, script, rng, whole=False))
+        write_film(
+            out / name, film(population.head, person, replace(script, window_mm=230), rng, whole=False)
+        )
 
 
 if __name__ == "__main__":

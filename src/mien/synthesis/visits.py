@@ -19,7 +19,6 @@ from mien.synthesis.sensors import lean_of
 
 D435 = Intrinsics(848, 480, 425.0, 425.0, 423.5, 239.5)
 _NECK = np.array([0.0, -10.0, -60.0], np.float32)
-_WINDOW_MM = 330.0  # About the head. Only this much of a frame is drawn afresh, and the rest is a wall.
 _STEEPEST = np.tan(np.radians(78))
 _SUBPIXELS = 32
 
@@ -68,6 +67,9 @@ class Script:
     smile: Callable[[float], float] = _nothing
     held: Callable[[float], Mesh] | None = None
     rigid: bool = False
+    window_mm: float = (
+        330.0  # About the head. Only this much of a frame is drawn afresh, and the rest is a wall.
+    )
     camera: StereoCamera = field(default_factory=StereoCamera)
 
 
@@ -142,7 +144,7 @@ def film(
 def _window(script: Script) -> tuple[Intrinsics, tuple[slice, slice]]:
     """The part of the frame that holds the head, as a camera of its own and as rows and columns."""
     full = script.camera.intrinsics
-    half, centre = (mm * full.fx / script.distance_mm for mm in (_WINDOW_MM / 2, script.aside_mm))
+    half, centre = (mm * full.fx / script.distance_mm for mm in (script.window_mm / 2, script.aside_mm))
     left, right = (
         np.clip([full.cx + centre - half, full.cx + centre + half], 0, full.width).astype(int).tolist()
     )

@@ -44,6 +44,19 @@ def distort(images: Floats, labels: Floats, grid: Grid, rng: Rng, share: float, 
         own[:] = np.where(done > 0, np.hypot(own, done), own)
 
 
+def stretch(images: Floats, covers: Floats, labels: Floats, grid: Grid, rng: Rng, share: float) -> None:
+    """Stretch a `share` of the images in place, each by its own amount, with their covers by cell."""
+    cells = Grid(covers.shape[1], grid.pitch_mm * grid.size / covers.shape[1], grid.centre_y_mm, grid.reach_mm)
+    for row in np.flatnonzero(rng.random(len(images)) < share):
+        depth, width = rng.normal(0, (LIMITS.depth, LIMITS.width)) * rng.permutation([0.8, 0.1])
+        # The finder takes size out, and with it part of each stretch.
+        across, up, deep = np.exp(np.array([width / 2, -width / 2, depth]) - depth * rng.uniform(0, 0.3))
+        for planes, own, gain in ((images, grid, deep), (covers, cells, 1)):
+            x, y = own.centres()
+            planes[row] = gain * own.sample(planes[row], x / across, y / up)
+        labels[row] += Distortion(depth=depth, width=width)
+
+
 def _field(grid: Grid, rng: Rng, wavelength_mm: float) -> Floats:
     """A smooth (S, S) field of about unit variance, which is the same on both sides half of the time."""
     x, y = grid.centres()

@@ -9,7 +9,7 @@ from mien.arrays import Arrays
 from mien.face.inspector import LIMITS, OUTPUT_UNITS, Inspector
 from mien.geometry.registration import DeformableSurface
 from mien.training.config import Learning
-from mien.training.distortions import distort
+from mien.training.distortions import distort, stretch
 from mien.training.distributed import device
 from mien.training.export import export
 from mien.training.finder.networks import InspectorNet
@@ -37,7 +37,8 @@ def train_inspector(
             chosen[::4] = rng.choice(flawed, _BATCH // 4)
         images, covers = (faces[name][chosen, :, ::step].astype(np.float32) for name in ("images", "covers"))
         labels = faces["distortions"][chosen]
-        distort(images, labels, shape.grid, rng, share=0.45, most=2.0)
+        stretch(images, covers, labels, shape.grid, rng, share=0.25)
+        distort(images, labels, shape.grid, rng, share=0.4, most=2.0)
         labels /= OUTPUT_UNITS
         return [torch.from_numpy(array).to(device()) for array in (images, labels, covers)]
 
@@ -45,7 +46,7 @@ def train_inspector(
         images, labels, covers = batch
         output = module(images).float()
         cover = functional.binary_cross_entropy_with_logits(output[:, kinds:], covers.flatten(1))
-        return kinds * functional.smooth_l1_loss(output[:, :kinds], labels, beta=0.3) + _COVER_WEIGHT * cover
+        return kinds * functional.smooth_l1_loss(output[:, :kinds], labels, beta=1.0) + _COVER_WEIGHT * cover
 
     learning = Learning(steps=steps, learning_rate=3e-3, weight_decay=0.05)
     fit(Task("inspector", module, draw, loss, convolutional=True), learning, seed, workspace)
