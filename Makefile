@@ -25,7 +25,7 @@ lint: .venv/.dev
 
 # Rebuilds every learned part of the package. Galleries follow RELEASE, so raise it each time.
 model: .venv/.dev
-	$(if $(and $(FACEKIT),$(RELEASE)),,$(error usage: make model FACEKIT=ICT-FaceKit/FaceXModel RELEASE=2))
+	$(if $(and $(FACEKIT),$(RELEASE)),,$(error usage: make model FACEKIT=ICT-FaceKit/FaceXModel RELEASE=3))
 	$(BIN)/mien train range-net "$(FACEKIT)" --finder --set release=$(RELEASE) --out src/mien/data/default.mien
 
 $(BIN)/python:

@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/door.md"])
 def test_examples(page, tmp_path):
     """Blocks marked `console` set up or serve, and are not run."""
     text = (ROOT / page).read_text()

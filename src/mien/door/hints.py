@@ -23,7 +23,6 @@ class Hint(StrEnum):
     LOOK = "look here"
     UNCOVER = "uncover your face"
     ALONE = "come one at a time"
-    STILL = "hold still"
     MOUTH = "smile or open your mouth wide"
     TURN_LEFT = "turn your head a little to your left"
     TURN_RIGHT = "turn your head a little to your right"

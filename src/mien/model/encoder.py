@@ -31,6 +31,11 @@ def cosines(a: Stack, b: Stack) -> Floats:
     return a.vectors @ b.vectors.T
 
 
+def inflated(similarities: Floats, a: Stack, b: Stack) -> Floats:
+    """The (len(a), len(b)) similarities, with each one's distance from 1 stretched by both inflations."""
+    return 1 - (1 - similarities) * a.inflations[:, None] * b.inflations
+
+
 class Encoder(ABC):
     """Makes templates from specimens."""
 

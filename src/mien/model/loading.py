@@ -24,6 +24,5 @@ def load_encoder(entries: Mapping[str, Any], members: Mapping[str, bytes], folde
         return FusedEncoder(entries["rule"], (first, second))
     heavy = input_of(entries["recipe"]).model_validate(entries["input"]).heavy
     head = Network(members[f"{folder}head.onnx"]) if entries["head"] else None
-    return NetworkEncoder(
-        entries["recipe"], entries["input"], Network(members[f"{folder}encoder.onnx"], heavy), head
-    )
+    network, typical = Network(members[f"{folder}encoder.onnx"], heavy), entries.get("typical_length")
+    return NetworkEncoder(entries["recipe"], entries["input"], network, head, typical and float(typical))

@@ -21,12 +21,18 @@ _PAIRS_AT_ONCE = 32  # A head's hidden layers for this many still fit in the cac
 class NetworkEncoder(Encoder):
     """`method` is a name in the registry. `settings` are its input's, exactly as they were first stored, so
     that a setting that is added later changes no fingerprint. `head` takes two (P, D) arrays of unit
-    vectors to P similarities."""
+    vectors to P similarities.
+
+    `typical_length` is that of the network's raw vector, over its quality. What a site adds to everyone's
+    vector makes it longer, and brings strangers' unit vectors closer. So any excess is the template's
+    inflation, and the cosine then acts as the distance between raw vectors, in which the offset cancels.
+    """
 
     method: str
     settings: Mapping[str, Any]
     network: Network
     head: Network | None = None
+    typical_length: float | None = None
 
     @cached_property
     def input(self) -> Input:
@@ -49,7 +55,7 @@ class NetworkEncoder(Encoder):
 
     def run(self, extracted: Any) -> Stack:
         """The template of what the input has extracted."""
-        return stack_of(self.network(*self.input.tensors(extracted)), self.input.rates_quality)
+        return stack_of(self.network(*self.input.tensors(extracted)), self.input.rates_quality, self.typical_length)
 
     def similarities(self, a: Stack, b: Stack) -> Floats:
         if self.head is None:
@@ -67,13 +73,20 @@ class NetworkEncoder(Encoder):
             "encoder.onnx": self.network.graph,
             **({"head.onnx": self.head.graph} if self.head else {}),
         }
-        return {"recipe": self.method, "input": dict(self.settings), "head": self.head is not None}, members
+        entries = {"recipe": self.method, "input": dict(self.settings), "head": self.head is not None}
+        return entries | ({"typical_length": self.typical_length} if self.typical_length else {}), members
 
 
-def stack_of(output: Floats, rates_quality: bool) -> Stack:
+def stack_of(output: Floats, rates_quality: bool, typical_length: float | None = None) -> Stack:
     """What a network's (B, D) output stands for, or its (B, D + 1) output if it rates quality."""
     ones = np.ones(len(output), np.float32)
     if not rates_quality:
         return Stack(output, ones, ones)
-    lengths = np.linalg.norm(output[:, :-1], axis=1)
-    return Stack(output[:, :-1] / lengths[:, None], 0.5 + 0.5 * np.tanh(output[:, -1] / 2), ones)
+    lengths, qualities = np.linalg.norm(output[:, :-1], axis=1), 0.5 + 0.5 * np.tanh(output[:, -1] / 2)
+    inflations = np.maximum(lengths / (typical_length * qualities + 1e-6), 1) if typical_length else ones
+    return Stack(output[:, :-1] / lengths[:, None], qualities, inflations)
+
+
+def typical_length_of(output: Floats) -> float:
+    """From the (B, D + 1) output for ordinary faces."""
+    return float(np.median(np.linalg.norm(output[:, :-1], axis=1) / stack_of(output, True).qualities))

@@ -14,8 +14,9 @@ from mien.model.calibration import Group, calibrate, recalibrate
 from mien.model.encoder import Stack
 from mien.model.inputs.ranges import RangeInput
 from mien.model.model import Model
-from mien.model.network_encoder import NetworkEncoder, stack_of
+from mien.model.network_encoder import NetworkEncoder, stack_of, typical_length_of
 from mien.model.specimens import Needs
+from mien.runtime.network import Network
 from mien.synthesis.people import Population
 from mien.training.config import Job, Recipe
 from mien.training.corpus import LabelledScans, gather
@@ -26,6 +27,8 @@ from mien.training.finder.learning import train_finder
 from mien.training.range_net.config import CalibrationConfig, EncoderConfig
 from mien.training.range_net.learning import train_encoder
 from mien.training.workspace import joined
+
+_MEASURED = 3000  # Scans from which the typical length of a vector is taken.
 
 
 class RangeNetRecipe(Recipe):
@@ -86,7 +89,8 @@ class RangeNetRecipe(Recipe):
     def _encoder(self, job: Job, finder: Finder, faces: Arrays, others: Arrays) -> NetworkEncoder:
         start, workspace = job.parent.network if job.parent else None, job.workspace.share(0.95)
         network = train_encoder(faces, others, finder.shape, self.encoder, self.seed, workspace, start)
-        return NetworkEncoder(job.method, RangeInput(grid=finder.shape.grid).model_dump(), network)
+        settings, typical = RangeInput(grid=finder.shape.grid).model_dump(), typical_length_of(_output(network, faces["images"][:_MEASURED]))
+        return NetworkEncoder(job.method, settings, network, typical_length=typical)
 
 
 def _arrays(labelled: LabelledScans) -> Arrays:
@@ -98,7 +102,8 @@ def _arrays(labelled: LabelledScans) -> Arrays:
 
 
 def _stack(encoder: NetworkEncoder, images: Floats) -> Stack:
-    batches = (
-        encoder.network(images[start : start + 16].astype("f4")) for start in range(0, len(images), 16)
-    )
-    return stack_of(np.concatenate(list(batches)), rates_quality=True)
+    return stack_of(_output(encoder.network, images), True, encoder.typical_length)
+
+
+def _output(network: Network, images: Floats) -> Floats:
+    return np.concatenate([network(images[start : start + 16].astype("f4")) for start in range(0, len(images), 16)])
