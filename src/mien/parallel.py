@@ -18,12 +18,12 @@ def cores() -> int:
 
 
 def in_threads(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """For work that is mostly kernels and networks, which release the interpreter's lock."""
+    """Map a job that is mostly kernels and networks, which release the interpreter's lock."""
     return _in_order(ThreadPoolExecutor(cores()), job, items)
 
 
 def in_processes(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """For long work with much Python in it. `job` is sent to each process once."""
+    """Map a job that is long and has much Python in it. `job` is sent to each process once."""
     if cores() == 1:
         return map(job, items)
     return _in_order(ProcessPoolExecutor(cores(), get_context("spawn"), _adopt, (job,)), _run, items)

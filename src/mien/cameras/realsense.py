@@ -51,7 +51,7 @@ def live(serial: str | None, options: ReadOptions) -> Iterator[Scan]:
 
 
 def recording(path: Path, options: ReadOptions) -> Iterator[Scan]:
-    """Every frame, as fast as it is taken."""
+    """Play every frame of a recording, as fast as the caller takes them."""
     config, pipeline = rs.config(), rs.pipeline()
     try:
         config.enable_device_from_file(str(path), repeat_playback=False)

@@ -10,7 +10,7 @@ TERMS = ("Spring2003", "Fall2003", "Spring2004")
 
 
 def samples(files: list[Path]) -> list[Sample]:
-    """In order of shot. A scan that is there both packed and unpacked counts once."""
+    """List the scans in order of shot. A scan that is there both packed and unpacked counts once."""
     found = {}
     for file in files:
         if name := _NAME.fullmatch(file.name.lower()):

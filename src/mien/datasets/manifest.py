@@ -15,7 +15,7 @@ _REQUIRED = ("path", "subject")
 
 
 def samples(path: Path) -> list[Sample]:
-    """In the order of the rows. Paths are relative to the manifest."""
+    """List the scans in the order of the rows. Paths are relative to the manifest."""
     try:
         rows, names = _table(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
@@ -57,7 +57,7 @@ def is_manifest(path: Path) -> bool:
 
 
 def write(path: Path, listed: list[Sample]) -> None:
-    """Their paths are relative to the manifest."""
+    """Write a manifest of samples whose paths are relative to it."""
     labels = list(dict.fromkeys(name for sample in listed for name in sample.labels))
     rows = [(s.path.as_posix(), s.subject, *(s.labels.get(name, "") for name in labels)) for s in listed]
     path.write_bytes(

@@ -74,6 +74,7 @@ class Door:
         self._visit: Visit | None = None
         self._verdict: Status | None = None
         self._doubt: Clip | None = None  # The last clip, if it seemed to show someone else.
+        self._unsaid: list[Status] = []  # One frame can end a visit and decide the next.
         self._followed_s = 0.0
         self.clip: Clip | None = None  # The newest view of the present face.
 
@@ -86,8 +87,9 @@ class Door:
         decisions.append(self._end_visit() if sight.left else self._time_out())
         if sight.left:
             self._watcher.model, self.clip = self.gallery.current_model(), None
-        if decided := [decision for decision in decisions if decision is not None]:
-            return decided[-1]
+        self._unsaid += [decision for decision in decisions if decision is not None]
+        if self._unsaid:
+            return self._unsaid.pop(0)
         if (
             self._verdict is not None
             and not self._doubt
@@ -100,8 +102,8 @@ class Door:
 
     def finish(self) -> Status | None:
         """End the present visit, as when a recording is over. Returns its verdict if it had none yet."""
-        decisions = [*map(self._take, self._watcher.flush()), self._end_visit()]
-        self._watcher, self.clip = Watcher(self._watcher.model), None
+        decisions = [*self._unsaid, *map(self._take, self._watcher.flush()), self._end_visit()]
+        self._watcher, self.clip, self._unsaid, self._followed_s = Watcher(self._watcher.model), None, [], 0.0
         return next((decision for decision in decisions if decision is not None), None)
 
     def _take(self, clip: Clip) -> Status | None:
@@ -170,7 +172,7 @@ class Door:
         return Status(state, subject, decided=True)
 
     def _score_of(self, template: Template, name: str) -> float:
-        """0 for someone who has been removed meanwhile."""
+        """Score a template against a person. Someone who has been removed meanwhile scores 0."""
         found = self.gallery.look(template, name)[0] if self._usable(template) else None
         return found.score if found else 0.0
 

@@ -14,7 +14,7 @@ _USUAL_HALF_VIEW = math.tan(math.radians(35))  # For a frame that does not say h
 
 
 class Hint(StrEnum):
-    """Left and right are the person's own."""
+    """An instruction for the person at the camera. Left and right are their own."""
 
     CLOSER = "come closer"
     FURTHER = "step further back"

@@ -129,6 +129,6 @@ class Visit:
 
 
 def _mean(images: list[Floats]) -> Floats:
-    """At each pixel, of the images that show it."""
+    """Average each pixel over the images that show it."""
     with np.errstate(invalid="ignore"):
         return np.nansum(images, axis=0) / np.isfinite(images).sum(axis=0, dtype=np.float32)

@@ -22,7 +22,7 @@ _MOST_PAIRS_WRITTEN = 10_000_000  # About a gigabyte of CSV.
 
 @dataclass(frozen=True)
 class Outputs:
-    """With `scores` None, scores.csv is written unless it would be huge."""
+    """What an evaluation writes. With `scores` None, scores.csv is written unless it would be huge."""
 
     folder: Path
     faces: bool = True

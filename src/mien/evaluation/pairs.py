@@ -8,7 +8,7 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.evaluation.rates import REFUSED
-from mien.model.encoder import Stack, cosines
+from mien.model.encoder import Stack
 from mien.model.model import Model
 from mien.model.sites import cohort_of
 from mien.model.template import Template
@@ -60,7 +60,7 @@ class Pairs:
             if stacks is None:
                 return np.full((len(a_refused[rows]), len(b_refused)), REFUSED, np.float32)
             if model is None:
-                scores = cosines(stacks[0].take(rows), stacks[1]).clip(_LOWEST_COSINE, 1)
+                scores = (stacks[0].vectors[rows] @ stacks[1].vectors.T).clip(_LOWEST_COSINE, 1)
             else:
                 cohort = stacks[1].take(enrolled[cohort_of(len(enrolled))])
                 scores = model.site_scores(stacks[0].take(rows), stacks[1], cohort)

@@ -17,7 +17,7 @@ _probit = np.vectorize(lambda rate: NormalDist().inv_cdf(min(max(rate, 1e-9), 1 
 
 
 def figures(results: Sequence[Result]) -> dict[str, Figure]:
-    """By file name, each with a line per model."""
+    """Draw each plot, with a line per model, and return them by file name."""
     made = {}
     for name, (title, draw) in _PLOTS.items():
         made[name] = figure = Figure((5.2, 3.8), layout="constrained")

@@ -54,7 +54,7 @@ def _first_vs_rest(samples: list[Sample], seed: int) -> Trial:
 
 
 def _neutral_vs_rest(samples: list[Sample], seed: int) -> Trial:
-    """Anyone with no neutral scan is left out."""
+    """Enrol each person's first neutral scan. Anyone who has none is left out."""
     with_neutral = {sample.subject for sample in samples if sample.neutral}
     return _first_vs_rest(
         sorted((s for s in samples if s.subject in with_neutral), key=lambda s: not s.neutral), seed

@@ -40,7 +40,7 @@ class FusionSpec(NamedTuple):
 
 
 class Row(NamedTuple):
-    """`published` is what the authors report for it."""
+    """One row of a table: a model on a protocol. `published` is what the authors report for it."""
 
     label: str
     model: ModelSpec | FusionSpec
@@ -79,7 +79,7 @@ class Comparison:
         return folder
 
     def table(self, plan: TableSpec) -> tuple[Table, list[dict[str, Any]]]:
-        """Also gives each row's metrics."""
+        """Train and evaluate a table's models. Returns the table, and each row's metrics."""
         lines = [{"table": plan.name, "row": row.label, **self._measured(row)} for row in plan.rows]
         rows = [
             {
@@ -131,7 +131,7 @@ class Comparison:
         return file
 
     def _command(self, spec: ModelSpec | FusionSpec) -> str:
-        """What makes the same model."""
+        """Spell out the command that makes the same model."""
         if isinstance(spec, FusionSpec):
             words: list[object] = ["fuse", *map(self._file, spec[:2]), "--rule", spec.rule]
         else:

@@ -42,7 +42,7 @@ Values = dict[tuple[str, str], list[float]]  # By criterion and method.
 
 
 class _Cloud(NamedTuple):
-    """By method, the `trees` of a scan and then of its sub-samples."""
+    """For each sampling method, `trees` holds the k-d trees of a scan and then of its sub-samples."""
 
     points: Floats
     trees: dict[str, list[KDTree]]

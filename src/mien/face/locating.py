@@ -61,7 +61,9 @@ def faces_in(finder: Finder, surface: Surface, found: list[Sighting] | None = No
     def search(part: Surface) -> list[Sighting]:
         return [sighting for sighting in finder.sightings(part) if is_life_size(sighting.size)]
 
-    found = search(surface) if found is None else [sighting for sighting in found if is_life_size(sighting.size)]
+    found = (
+        search(surface) if found is None else [sighting for sighting in found if is_life_size(sighting.size)]
+    )
     return nearest_people(surface, found, search) if found and surface.viewpoint_mm is not None else found
 
 

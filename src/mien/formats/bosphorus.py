@@ -35,7 +35,7 @@ def read(source: Source) -> Scan:
 
 
 def write(grid: Floats, photo_name: str) -> bytes:
-    """From (rows, columns, 3) points, top row first, NaN where there are none."""
+    """Encode a (rows, columns, 3) grid of points, top row first, with NaN where there are none."""
     rows, columns = grid.shape[:2]
     uv = photos.grid_uv(np.ones((rows, columns), bool)).reshape(rows, columns, 2)
     planes = np.concatenate([np.nan_to_num(grid, nan=_BACKGROUND), uv], axis=2)[::-1].transpose(2, 0, 1)

@@ -29,7 +29,7 @@ def from_picture(picture: Path | bytes | None, uv: Floats | None = None) -> Phot
 
 
 def read_picture(picture: Path | bytes, upright: bool = True) -> Ints:
-    """As (rows, columns, 3). If `upright`, it is turned the way that it was taken."""
+    """Decode a picture as (rows, columns, 3). If `upright`, it is turned the way that it was taken."""
     from PIL import Image, ImageOps
 
     data = picture if isinstance(picture, bytes) else read_limited(picture)

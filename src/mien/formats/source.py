@@ -14,7 +14,7 @@ MAX_BYTES = 1_250_000_000
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """See `mien.read_scan`."""
+    """How the user wants a file read. `mien.read_scan` explains each option."""
 
     mm_per_unit: float | None = None
     intrinsics: Intrinsics | None = None

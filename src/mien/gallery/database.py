@@ -59,7 +59,7 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        """For reading, and for log entries, which need not survive a power cut."""
+        """Open a transaction for reading, and for log entries, which need not survive a power cut."""
         if self._closed:
             raise GalleryError(f"{self.name} is closed")
         try:
@@ -72,7 +72,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
-        """For several reads that must agree."""
+        """Open a transaction for several reads that must agree."""
         with self.connect() as connection:
             connection.exec_driver_sql(
                 "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"

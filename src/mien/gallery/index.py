@@ -5,7 +5,7 @@ import numpy as np
 from mien.arrays import Floats, Ints
 from mien.gallery.records import Record
 from mien.jit import kernel
-from mien.model.encoder import Stack
+from mien.model.encoder import Stack, inflated
 from mien.model.model import Model
 from mien.model.sites import cohort_of
 from mien.model.template import Template
@@ -79,22 +79,20 @@ class Index:
         if not self.people:
             return []
         if model.encoder.by_cosine:
-            ids, alike = _nearest(entries, scales, probe.vectors[0], max(_NEAREST, 4 * count))
+            ids, cosines = _nearest(entries, scales, probe.vectors[0], max(_NEAREST, 4 * count))
+            alike = inflated(cosines[None], probe, self._stack(ids, with_vectors=False))
         else:
             ids = np.flatnonzero(scales)
             pages = np.split(ids, range(_PEOPLE_AT_ONCE, len(ids), _PEOPLE_AT_ONCE))
-            alike = np.concatenate(
-                [model.encoder.similarities(probe, self._stack(page))[0] for page in pages]
-            )
-        inflations, qualities = entries[:, :_HEADER_BYTES].view("<f4")[ids].T
-        deviates = model.calibrated(alike[None], probe, Stack(probe.vectors, qualities, inflations))[0]
+            alike = np.hstack([model.encoder.similarities(probe, self._stack(page)) for page in pages])
+        deviates = model.calibrated(alike, probe, self._stack(ids, with_vectors=False))[0]
         best: list[int] = (
             ids[np.argpartition(deviates, -count)[-count:]] if len(ids) > count else ids
         ).tolist()
         return best
 
-    def _stack(self, ids: Ints) -> Stack:
-        entries = self._entries[ids]
+    def _stack(self, ids: Ints, with_vectors: bool = True) -> Stack:
+        entries = self._entries[ids, : None if with_vectors else _HEADER_BYTES]
         inflations, qualities = entries[:, :_HEADER_BYTES].view("<f4").T
         return Stack(entries[:, _HEADER_BYTES:] * self._scales[ids, None], qualities, inflations)
 

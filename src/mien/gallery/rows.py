@@ -61,7 +61,7 @@ class Rows:
         )
 
     def everyone(self, last: int = -1) -> Iterator[Record]:
-        """In order of enrolment, from after the id `last`, a page at a time."""
+        """Read everyone after the id `last` in order of enrolment, a page at a time."""
         while page := self.connection.execute(
             _PEOPLE.where(people.c.id > last).order_by(people.c.id).limit(_PAGE)
         ).all():
@@ -111,7 +111,7 @@ class Rows:
         return None if data is None else split_templates(self.cipher.open(data, f"templates {person}"))
 
     def blocks(self, *conditions: sql.ColumnElement[bool]) -> Iterator[tuple[int, bytes]]:
-        """Highest first, so that an index grows once."""
+        """Read the index's blocks, highest first, so that an index in memory grows only once."""
         numbers = sorted(self.connection.scalars(sql.select(blocks.c.id).where(*conditions)), reverse=True)
         for start in range(0, len(numbers), 64):
             query = sql.select(blocks.c.id, blocks.c.entries).where(

@@ -80,7 +80,7 @@ def _place(flat: Floats, voxel_mm: float, keys: Ints, voxels: Ints) -> None:
 
 @kernel
 def _thin(points: Floats, voxel_mm: float, table: Ints) -> tuple[Floats, Ints, Ints]:
-    """Gives up once the table is half full."""
+    """Sort the first point of each voxel into cells. This gives up once the hash table is half full."""
     limit = len(table) // 2
     keys, taken = np.empty(limit, np.int64), np.zeros(limit, np.int64)
     starts = np.zeros(limit + 2, np.int64)

@@ -68,7 +68,7 @@ class Grid:
         return weights / weights.sum(axis=1, keepdims=True)
 
     def occupied(self, points: Floats) -> Mask:
-        """(size, size): the pixels that a point falls in."""
+        """Mark, in a (size, size) image, the pixels that any of the (N, 3) points falls in."""
         occupied = np.zeros(self.size**2 + 1, bool)
         occupied[_place(points.reshape(-1), self.size, self._corner)[2]] = True
         return occupied[:-1].reshape(self.size, self.size)

@@ -49,7 +49,7 @@ def rotation(vector_rad: ArrayLike) -> Floats:
 
 @kernel
 def rodrigues(x: float, y: float, z: float) -> Floats:
-    """`rotation`, for other kernels."""
+    """Compute `rotation` by Rodrigues' formula, in a form that other kernels can call."""
     angle = math.sqrt(x * x + y * y + z * z) + 1e-12
     x, y, z, cos, sin = x / angle, y / angle, z / angle, math.cos(angle), math.sin(angle)
     rest, matrix = 1 - cos, np.empty((3, 3))

@@ -34,7 +34,7 @@ class Plane(NamedTuple):
         )
 
     def places(self, points: Floats) -> Floats:
-        """(N, 2), from 0 to 1, rightward and downward."""
+        """Place (N, 3) points on the square as (N, 2), from 0 to 1, rightward and downward."""
         return (points[:, :2] - (self.left, self.top)) / (self.width, -self.width)
 
     def pixels(self, points: Floats) -> Ints:

@@ -65,7 +65,7 @@ SAMPLERS: dict[str, Callable[..., Floats]] = {
 
 
 def _evenly(order: Ints, share: float, rng: np.random.Generator) -> Ints:
-    """Every (1 / share)th, from a random start."""
+    """Pick every (1 / share)th item, from a random start."""
     step = min(1 / share, len(order))
     return order[np.arange(rng.uniform(0, step), len(order), step).astype(np.intp)]
 

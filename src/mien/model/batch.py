@@ -46,7 +46,7 @@ def read_specimen(
 
 
 def embed_file(model: Model, path: Path, options: ReadOptions, need_face: bool = True) -> Outcome:
-    """`need_face` is as for `Model.embed`."""
+    """Take one file as far toward a template as it goes. `need_face` is as for `Model.embed`."""
     outcome, clock = Outcome(path), [time.perf_counter()]
     try:
         given = read_specimen(path, options, model.encoder.needs, outcome.consulted)

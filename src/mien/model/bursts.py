@@ -10,6 +10,7 @@ from mien.errors import NoFaceError, Refusal
 from mien.face.bystanders import head_before
 from mien.face.surface import Surface
 from mien.face.tracking import Fusion, Track, find_one, frame_surface
+from mien.model.encoder import inflated
 from mien.model.specimens import Needs
 from mien.model.template import Template, combine
 from mien.scan import Scan
@@ -60,7 +61,7 @@ def embed_burst(model: "Model", frames: Sequence[Any], need_face: bool) -> Templ
 def agreement(model: "Model", these: Sequence[Template], those: Sequence[Template]) -> Any:
     """(len(these), len(those)): whether two templates are as alike as one person's are in one sitting."""
     a, b = model.stack(these), model.stack(those)
-    least = model.calibrated(_AGREEING_SHARE * a.qualities[:, None] * b.qualities, a, b)
+    least = model.calibrated(inflated(_AGREEING_SHARE * a.qualities[:, None] * b.qualities, a, b), a, b)
     return model.deviates(a, b) >= least.clip(max=_AGREEING_DEVIATE)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.errors import MienError
-from mien.model.encoder import Stack, cosines, inflated
+from mien.model.encoder import Stack, cosines
 from mien.model.scale import DEFAULT_FMR, Calibration
 
 # A rate is measured well enough once this many errors would be seen at it (Doddington's rule of 30).
@@ -40,7 +40,7 @@ class _Compared(NamedTuple):
     people: Ints
 
     def strangers(self) -> np.ndarray:
-        """(N, N): each pair of scans of two people, once."""
+        """Mark, in an (N, N) array, each pair of scans of two different people once."""
         return self.people[:, None] < self.people
 
 
@@ -93,7 +93,7 @@ def _compared(groups: Sequence[Group], compare: Compare) -> list[_Compared]:
     for group in groups:
         chosen = np.sort(np.random.default_rng(0).permutation(len(group.people))[:_MOST_SCANS])
         stack = group.stack.take(chosen)
-        compared.append(_Compared(inflated(compare(stack, stack), stack, stack), stack.qualities, group.people[chosen]))
+        compared.append(_Compared(compare(stack, stack), stack.qualities, group.people[chosen]))
     return compared
 
 

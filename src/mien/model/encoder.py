@@ -28,7 +28,8 @@ class Stack(NamedTuple):
 
 
 def cosines(a: Stack, b: Stack) -> Floats:
-    return a.vectors @ b.vectors.T
+    """The (len(a), len(b)) cosines, `inflated`."""
+    return inflated(a.vectors @ b.vectors.T, a, b)
 
 
 def inflated(similarities: Floats, a: Stack, b: Stack) -> Floats:
@@ -58,7 +59,7 @@ class Encoder(ABC):
         """Its entries in the model file's manifest, and its members."""
 
     def similarities(self, a: Stack, b: Stack) -> Floats:
-        """The (len(a), len(b)) similarities, from -1 to 1."""
+        """The (len(a), len(b)) similarities, which are at most 1, with the inflations applied."""
         return cosines(a, b)
 
     @property

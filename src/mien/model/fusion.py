@@ -51,7 +51,7 @@ class FusedEncoder(Encoder):
     def encode(self, specimen: Specimen) -> Stack:
         a, b = (part.encoder.encode(specimen) for part in self.parts)
         vectors = np.hstack([a.vectors, b.vectors]) * np.float32(0.5**0.5)
-        return Stack(vectors, np.minimum(a.qualities, b.qualities), np.ones_like(a.inflations))
+        return Stack(vectors, np.minimum(a.qualities, b.qualities), np.maximum(a.inflations, b.inflations))
 
     def similarities(self, a: Stack, b: Stack) -> Floats:
         deviates = [

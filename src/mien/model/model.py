@@ -15,7 +15,7 @@ from mien.face.finder import Finder
 from mien.files import replacing
 from mien.model import provenance, sites
 from mien.model.bursts import embed_burst
-from mien.model.encoder import Encoder, Stack, inflated
+from mien.model.encoder import Encoder, Stack
 from mien.model.fusion import FusedEncoder, Part
 from mien.model.loading import load_encoder
 from mien.model.scale import DEFAULT_FMR, Calibration, threshold_for
@@ -124,7 +124,7 @@ class Model:
 
     def calibrated(self, similarities: Floats, a: Stack, b: Stack) -> Floats:
         """The `deviates` of similarities that are known already. The stacks' vectors are not used."""
-        deviates = self.calibration.deviates(inflated(similarities, a, b), a.qualities, b.qualities)
+        deviates = self.calibration.deviates(similarities, a.qualities, b.qualities)
         deviates[a.qualities == 0] = deviates[:, b.qualities == 0] = _UNLIKE
         return deviates
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Floats
-from mien.model.encoder import Encoder, Stack, cosines
+from mien.model.encoder import Encoder, Stack, cosines, inflated
 from mien.model.inputs.base import Input
 from mien.model.methods import input_of
 from mien.model.specimens import Needs, Specimen
@@ -55,7 +55,9 @@ class NetworkEncoder(Encoder):
 
     def run(self, extracted: Any) -> Stack:
         """The template of what the input has extracted."""
-        return stack_of(self.network(*self.input.tensors(extracted)), self.input.rates_quality, self.typical_length)
+        return stack_of(
+            self.network(*self.input.tensors(extracted)), self.input.rates_quality, self.typical_length
+        )
 
     def similarities(self, a: Stack, b: Stack) -> Floats:
         if self.head is None:
@@ -66,7 +68,7 @@ class NetworkEncoder(Encoder):
                 np.arange(start, min(start + _PAIRS_AT_ONCE, alike.size)), len(b.vectors)
             )
             alike[rows, columns] = self.head(a.vectors[rows], b.vectors[columns])
-        return alike
+        return inflated(alike, a, b)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         members = {
@@ -88,5 +90,5 @@ def stack_of(output: Floats, rates_quality: bool, typical_length: float | None =
 
 
 def typical_length_of(output: Floats) -> float:
-    """From the (B, D + 1) output for ordinary faces."""
+    """Measure `typical_length` on a network's (B, D + 1) output for ordinary faces."""
     return float(np.median(np.linalg.norm(output[:, :-1], axis=1) / stack_of(output, True).qualities))

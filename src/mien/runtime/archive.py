@@ -14,7 +14,7 @@ _MAX_UNPACKED_BYTES = 1 << 30
 
 
 def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
-    """The same contents always give the same bytes."""
+    """Write a model file. The same contents always give the same bytes."""
     text = json.dumps({"format": FORMAT, **manifest}, indent=1).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

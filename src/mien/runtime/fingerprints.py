@@ -13,7 +13,7 @@ _CHECKING_MEMBERS = {"finder/inspector.onnx"}
 
 
 def fingerprint_of(entries: Mapping[str, Any], members: Mapping[str, bytes]) -> str:
-    """From the finder's and the encoder's manifest entries and members."""
+    """Hash the finder's and the encoder's manifest entries and members."""
     digest = hashlib.sha256(json.dumps(_without_scoring(entries), sort_keys=True).encode())
     for name in sorted(members.keys() - _CHECKING_MEMBERS):
         digest.update(contents(name, members[name]))

@@ -30,7 +30,7 @@ _PAGE = Path(__file__).parent / "page"
 def make_app(
     gallery: Gallery, admin_token: str | None, max_upload_bytes: int, policy: Policy, camera: Camera | None
 ) -> FastAPI:
-    """With no `admin_token`, the one stored in the gallery counts."""
+    """Build the application. With no `admin_token`, the one stored in the gallery counts."""
     # Starlette would write large uploads to a temporary file. Faces stay off the disk.
     MultiPartParser.spool_max_size = max_upload_bytes
     problem: dict[str, Any] = {

@@ -62,7 +62,7 @@ class Terms(BaseModel):
     force: bool = False
 
     def terms(self) -> dict[str, Any]:
-        """As `Gallery.enroll` takes them."""
+        """Give the terms as the keyword arguments of `Gallery.enroll`."""
         return {name: getattr(self, name) for name in Terms.model_fields}
 
 
@@ -81,7 +81,7 @@ class SearchUpload(Upload):
 
 @dataclass(frozen=True)
 class SubjectPage:
-    """Give `next` as `after` for the next page."""
+    """A page of the enrolled people. Give `next` as `after` for the following one."""
 
     subjects: list[Subject]
     next: int | None

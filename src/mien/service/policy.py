@@ -53,7 +53,7 @@ class ServedDoor:
         return status
 
     def finish(self) -> Status | None:
-        """Hanging up does not spare a visit its count."""
+        """End the present visit, so that hanging up does not spare it its count."""
         self._report(status := self.door.finish())
         return status
 

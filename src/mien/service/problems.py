@@ -28,7 +28,7 @@ _STATUSES = (
 
 @dataclass(frozen=True, kw_only=True)
 class Problem(Rejection):
-    """`detail` repeats `reason`."""
+    """An error as the API reports it. `detail` repeats `reason`."""
 
     type: str = "about:blank"
     title: str

@@ -17,7 +17,7 @@ SENSORS = ("scanner", "camera", "both")
 
 
 class Shot(NamedTuple):
-    """The ending of `path` sets the file's format."""
+    """One scan to be generated. The ending of `path` sets the file's format."""
 
     path: str
     sitting: Sitting

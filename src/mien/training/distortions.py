@@ -46,7 +46,9 @@ def distort(images: Floats, labels: Floats, grid: Grid, rng: Rng, share: float, 
 
 def stretch(images: Floats, covers: Floats, labels: Floats, grid: Grid, rng: Rng, share: float) -> None:
     """Stretch a `share` of the images in place, each by its own amount, with their covers by cell."""
-    cells = Grid(covers.shape[1], grid.pitch_mm * grid.size / covers.shape[1], grid.centre_y_mm, grid.reach_mm)
+    cells = Grid(
+        covers.shape[1], grid.pitch_mm * grid.size / covers.shape[1], grid.centre_y_mm, grid.reach_mm
+    )
     for row in np.flatnonzero(rng.random(len(images)) < share):
         depth, width = rng.normal(0, (LIMITS.depth, LIMITS.width)) * rng.permutation([0.8, 0.1])
         # The finder takes size out, and with it part of each stretch.

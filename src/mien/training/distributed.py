@@ -46,7 +46,7 @@ def world_size() -> int:
 
 
 def broadcast_number(number: float) -> float:
-    """The leader's number. Every process must ask."""
+    """Give every process the first one's number. All of them must call this."""
     if world_size() == 1:
         return number
     dist.broadcast(tensor := torch.tensor(number, dtype=torch.float64), 0)
@@ -54,7 +54,7 @@ def broadcast_number(number: float) -> float:
 
 
 def broadcast_bytes(data: bytes) -> bytes:
-    """The leader's bytes. Every process must ask."""
+    """Give every process the first one's bytes. All of them must call this."""
     if world_size() == 1:
         return data
     buffer = bytearray(data).ljust(length := int(broadcast_number(len(data))))[:length]

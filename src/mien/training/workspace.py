@@ -37,7 +37,7 @@ class Workspace:
         )
 
     def expired(self) -> bool:
-        """By the leader's clock, so that all processes stop together."""
+        """Say whether time is up by the first process's clock, so that all of them stop together."""
         return bool(distributed.broadcast_number(time.monotonic() >= self.deadline))
 
     def examples(self, name: str, make: Callable[[int], Arrays], chunks: int) -> Iterator[Arrays]:

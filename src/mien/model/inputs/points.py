@@ -33,7 +33,7 @@ class CloudInput(Despiked):
     points: int = Field(default=1024, ge=16, le=_MOST_POINTS)
 
     def extract(self, specimen: Specimen) -> Floats:
-        """(N, 3) in millimetres."""
+        """Take the (N, 3) points, in millimetres, that the network's subsets are drawn from."""
         if self.source == "aligned":
             assert isinstance(specimen, Face)
             return specimen.grid.points(np.where(oval(specimen.grid), relief_mm(specimen), np.nan))

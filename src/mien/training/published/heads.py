@@ -32,7 +32,7 @@ class Head(nn.Module):
         raise NotImplementedError
 
     def prime(self) -> None:
-        """Called as its first training begins."""
+        """Set the head's starting weights, just before it is first trained."""
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         sameness = (a * b).sum(dim=1).clamp(_ALMOST_ONE, 0.9999).atanh() - math.atanh(_ALMOST_ONE)

@@ -59,7 +59,7 @@ class EmbeddingNet(nn.Module):
         return self.normalised(self.features(*inputs))
 
     def normalised(self, features: Tensor) -> Tensor:
-        """In training, a batch is its own standard."""
+        """Standardise features and bring them to unit length. In training, a batch is its own standard."""
         centre, spread = _moments(features.float()) if self.training else (self.centre, self.spread)
         return functional.normalize((features - centre) / spread)
 

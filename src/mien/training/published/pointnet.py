@@ -37,7 +37,7 @@ class Pooled(nn.Module):
         self.linear, self.norm = nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs)
 
     def forward(self, values: Tensor) -> Tensor:
-        """(B, N, inputs) to (B, outputs)."""
+        """Map (B, N, inputs) features of points to (B, outputs) features of clouds."""
         weight, norm = self.linear.weight, self.norm
         mean, variance = norm.running_mean, norm.running_var
         assert mean is not None and variance is not None

@@ -86,7 +86,7 @@ class _ResNetRecipe(MethodRecipe):
         return ResNet(trunk, self.encoder.frozen_stages, self.encoder.dropout)
 
     def variant(self, extracted: Any, copy: int, rng: np.random.Generator) -> Tensors:
-        """Copy 0 is the picture itself."""
+        """Turn, zoom, shift, brighten and add noise to a picture. Copy 0 is the picture itself."""
         if not copy:
             return self.input.tensors(extracted)
         augment, side = self.augment, len(extracted)

@@ -29,7 +29,7 @@ class Variants:
         return labels, rows, copies
 
     def batch(self, rng: np.random.Generator) -> tuple[list[Tensors], Ints]:
-        """Examples and their people."""
+        """Draw a batch of augmented examples, and say whom each shows."""
         people, *variants = self.choose(
             rng, self.config.encoder.people_per_batch, self.config.encoder.scans_per_person
         )

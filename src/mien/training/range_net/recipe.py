@@ -32,12 +32,12 @@ _MEASURED = 3000  # Scans from which the typical length of a vector is taken.
 
 
 class RangeNetRecipe(Recipe):
-    """The defaults are those of the packaged model."""
+    """The settings and the training of range-net. The defaults are those of the packaged model."""
 
     release: NonNegativeInt = 0  # Set only for a model that ships in the package: galleries follow it.
     finder: FinderConfig = FinderConfig()
     encoder: EncoderConfig = EncoderConfig(
-        steps=21_000, people_per_batch=64, learning_rate=3e-3, weight_decay=0.08
+        steps=17_000, people_per_batch=64, learning_rate=3e-3, weight_decay=0.08
     )
     calibration: CalibrationConfig = CalibrationConfig()
     trains_finder: ClassVar[bool] = True
@@ -89,7 +89,10 @@ class RangeNetRecipe(Recipe):
     def _encoder(self, job: Job, finder: Finder, faces: Arrays, others: Arrays) -> NetworkEncoder:
         start, workspace = job.parent.network if job.parent else None, job.workspace.share(0.95)
         network = train_encoder(faces, others, finder.shape, self.encoder, self.seed, workspace, start)
-        settings, typical = RangeInput(grid=finder.shape.grid).model_dump(), typical_length_of(_output(network, faces["images"][:_MEASURED]))
+        settings, typical = (
+            RangeInput(grid=finder.shape.grid).model_dump(),
+            typical_length_of(_output(network, faces["images"][:_MEASURED])),
+        )
         return NetworkEncoder(job.method, settings, network, typical_length=typical)
 
 
@@ -106,4 +109,6 @@ def _stack(encoder: NetworkEncoder, images: Floats) -> Stack:
 
 
 def _output(network: Network, images: Floats) -> Floats:
-    return np.concatenate([network(images[start : start + 16].astype("f4")) for start in range(0, len(images), 16)])
+    return np.concatenate(
+        [network(images[start : start + 16].astype("f4")) for start in range(0, len(images), 16)]
+    )
