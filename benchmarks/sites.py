@@ -24,6 +24,7 @@ from mien.synthesis.sensors import Scanner
 from mien.synthesis.sittings import FACE_WINDOW_MM, Sitting
 
 THRESHOLD = 4.0
+STRANGERS_EACH = 200  # Who try each gallery.
 PEOPLE, SIZES, PAIRS_WANTED = 400, (1, 3, 10, 300), 60_000
 
 
@@ -47,7 +48,7 @@ def in_galleries(model, templates, size, others=()):
     """False matches and pairs, where `size` of these people are enrolled, with `others`, and the rest try."""
     stack, rng, matches, pairs = model.stack([*templates, *others]), np.random.default_rng(0), 0, 0
     while pairs < PAIRS_WANTED:
-        enrolled, strangers = np.split(rng.permutation(len(templates)), [size])
+        enrolled, strangers = np.split(rng.permutation(len(templates))[: size + STRANGERS_EACH], [size])
         cohort = stack.take(np.append(enrolled, np.arange(len(templates), len(stack.vectors))))
         scores = model.site_scores(stack.take(strangers), stack.take(enrolled), cohort)
         matches, pairs = matches + (scores >= THRESHOLD).sum(), pairs + scores.size

@@ -160,7 +160,7 @@ def test_furniture_is_nobody(gallery):
 def test_guided_enrolment_on_the_command_line(tmp_path):
     gallery = ("--gallery", tmp_path / "people.db")
     only_frontal = run("enroll", "ada", "--camera", VISITS / "visit", *gallery)
-    assert only_frontal.exit_code == 3 and "no clear left view" in only_frontal.stderr
+    assert only_frontal.exit_code == 3 and "there was no clear" in only_frontal.stderr
     result = run("enroll", "ada", "--camera", VISITS / "enrolment", "--consent", "form 3", *gallery, "--json")
     assert (result.lines[0]["scans"], result.lines[0]["consent"]) == (3, "form 3")
     said = [result.stderr.index(words) for words in ("look here", "to your left", "to your right", "enough")]
@@ -172,7 +172,7 @@ def test_a_guide_starts_again_when_someone_else_steps_in(model):
     assert [guide.see(frame) for frame in islice(mien.frames(VISITS / "enrolment"), 18)][-1].views == (
         "centre",
     )
-    for number in range(16):
+    for number in range(40):
         progress = guide.see(shot(placed(head("person1"), yaw_deg=22), seed=number))
     assert progress.views == ("left",)
 

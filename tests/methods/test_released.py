@@ -47,7 +47,7 @@ def test_a_model_with_a_head_still_opens_and_compares_as_it_did(scans):
     assert old.fingerprint == expected["fingerprint"]
     for name, score in expected["scores"].items():
         deviates = old.deviates(*(old.stack([old.embed(scans[own])]) for own in ("person1", name)))
-        assert calibrated_scores(deviates)[0, 0] == pytest.approx(score, rel=0.1, abs=0.02)
+        assert calibrated_scores(old.calibration, deviates)[0, 0] == pytest.approx(score, rel=0.1, abs=0.02)
 
 
 def test_a_new_setting_with_a_default_changes_no_fingerprint(monkeypatch, tmp_path):

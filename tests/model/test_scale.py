@@ -25,20 +25,21 @@ def strangers(seed, people, shared=0.0, qualities=(0.9, 0.9)):
 def scores(calibration, compared):
     vectors, qualities, _ = compared.stack
     deviates = calibration.deviates(vectors @ vectors.T, qualities, qualities)
-    return calibrated_scores(deviates)[compared.people[:, None] < compared.people]
+    return calibrated_scores(calibration, deviates)[compared.people[:, None] < compared.people]
 
 
 def test_a_score_is_the_normal_tail_less_one_decade():
     scale = Calibration(mean=(0.1, 0.2, 0), spread=(0.08, 0, 1), shortfalls=(0, 0.5), tails=[(1, 0)])
     z = np.array([3.0, 4.5, 9.0])
     cosines = np.tanh(0.1 + 0.2 * (0.1 + 0.2) + z * (0.08 + 0.1 * 0.2))
-    found = calibrated_scores(scale.deviates(cosines[None], np.array([0.9]), np.full(3, 0.8)))[0]
+    found = calibrated_scores(scale, scale.deviates(cosines[None], np.array([0.9]), np.full(3, 0.8)))[0]
     np.testing.assert_allclose(found, -np.log10(norm.sf(z)) - 1, atol=1e-3)
 
 
 def test_scores_keep_rising_far_beyond_the_calibrated_range(model):
     found = calibrated_scores(
-        model.calibration.deviates(np.linspace(-0.3, 0.999, 400)[None], np.ones(1), np.ones(400))
+        model.calibration,
+        model.calibration.deviates(np.linspace(-0.3, 0.999, 400)[None], np.ones(1), np.ones(400)),
     )[0]
     assert found.min() >= 0
     assert (np.diff(found) > 0).all()

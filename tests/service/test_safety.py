@@ -28,7 +28,7 @@ def test_every_route_refuses_the_tokens_that_it_should(server):
         ("DELETE", "/v1/subjects/ada/verify"),
         ("GET", "/v1/subjects/ada/verify"),
     ]
-    assert len(routes) == 16
+    assert len(routes) == 17
     for token in (None, "wrong", TOKEN[:-1], revoked["token"], kiosk["token"]):
         with server.client(token) as client:
             for method, path in routes:

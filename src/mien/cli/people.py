@@ -95,7 +95,8 @@ def _faces_of(model: "Model", scans: list[Path], reading: "ReadOptions") -> list
     outcomes = [(outcome, refusal_to_enrol(outcome)) for outcome in embed_files(model, scans, reading)]
     faces = [outcome.encoded for outcome, refusal in outcomes if outcome.encoded and not refusal]
     failed = [(outcome, refusal) for outcome, refusal in outcomes if refusal]
-    fatal = [error for outcome, error in failed if not can_pass_over(outcome.scan, error, len(faces))]
+    given = [outcome.scan for outcome, _ in outcomes]
+    fatal = [error for _, error in failed if not can_pass_over(given, error, len(faces))]
     for outcome, error in failed:
         complain(about(outcome.path, error) if fatal else f"passed over {about(outcome.path, error)}")
     if fatal:

@@ -108,6 +108,8 @@ class Door:
 
     def _take(self, clip: Clip) -> Status | None:
         """Add a clip to the visit, and return the verdict that it brings, if any."""
+        if self._watcher.track is None:
+            return None
         self.clip, doubt = clip, self._doubt
         if self._visit and self._visit.shows_another(clip):
             self._visit.witness(None)
@@ -118,10 +120,8 @@ class Door:
                 doubt and doubt.template and agreement(self._watcher.model, [clip.template], [doubt.template])
             ):
                 return None
-            ended = self._end_visit()
-            self._visit = Visit(self._watcher, self._score_of)
-            self._visit.add(clip)
-            return ended
+            self._watcher.start_over()
+            return self._end_visit()
         if clip.template is None and self._visit is None:
             return None
         self._doubt = doubt if clip.refusal else None

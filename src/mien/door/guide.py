@@ -74,7 +74,7 @@ class Guide:
 
     def _take(self, clip: Clip) -> None:
         self.clip = clip
-        if clip.template is None or not clip.bare:
+        if clip.template is None or not clip.bare or self._watcher.track is None:
             return
         known = [view.template for view in self._views.values() if view.template and not view.refusal]
         if (
@@ -83,9 +83,10 @@ class Guide:
             and not agreement(self._watcher.model, [clip.template], [combine(known)])
         ):
             self._doubts += 1
-            if self._doubts < 2:
-                return
-            self._views = {}
+            if self._doubts == 2:
+                self._views, self._doubts = {}, 0
+                self._watcher.start_over()
+            return
         self._doubts = 0
         for name, (least_deg, most_deg, _) in _VIEWS.items():
             view = self._views.get(name)

@@ -79,6 +79,7 @@ class Watcher:
         self._frame_time: float | None = None
         self._searched_s = self._seen_s = self._clip_from_s = -math.inf
         self._fusion, self._last_sample = Fusion(), b""
+        self._noise_mm = math.inf  # Of the last frame. A frame that is about this clear can be judged alone.
         self._clip_hint: Hint | None = None
         self._idle = Sight([], False, False, False, None)
         self._head: tuple[Floats, float] | None = None  # Where something round is, and since when.
@@ -121,6 +122,10 @@ class Watcher:
         )
         return [clip]
 
+    def start_over(self) -> None:
+        """Forget the face that is being followed, because someone else's has taken its place."""
+        self.track, self._fusion, self._clip_hint = None, Fusion(), None
+
     def clip_of(self, fusion: Fusion) -> Clip:
         assert self.track is not None
         try:
@@ -153,7 +158,8 @@ class Watcher:
         if followed:
             self._fusion.add(followed)
         age_s, clear = self.now_s - self._clip_from_s, self._fusion.noise_mm < _CLIP_NOISE_MM
-        alone = followed and followed.jumped and followed.noise_mm < 3 * _CLIP_NOISE_MM
+        alone = followed and followed.jumped and min(followed.noise_mm, self._noise_mm) < 2.5 * _CLIP_NOISE_MM
+        self._noise_mm = followed.noise_mm if followed else self._noise_mm
         if alone or age_s > (_SHORTEST_CLIP_S if clear else _LONGEST_CLIP_S) - FRAME_S / 2:
             clips += self.flush()
         assert surface.viewpoint_mm is not None
@@ -184,6 +190,6 @@ class Watcher:
         return self._idle._replace(clips=clips)
 
     def _depart(self) -> Sight:
-        self.track, self._fusion, self._clip_hint = None, Fusion(), None
+        self.start_over()
         self._idle = Sight([], False, False, False, None)
         return self._idle._replace(left=True)

@@ -8,13 +8,12 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.evaluation.rates import REFUSED
+from mien.model import sites
 from mien.model.encoder import Stack
 from mien.model.model import Model
-from mien.model.sites import cohort_of
 from mien.model.template import Template
 
 _SCORES_PER_BLOCK = 1 << 20
-_MOST_PROBES = 256  # In a block. Each takes memory for what it shows of the site.
 _LOWEST_COSINE = -0.99999  # So that it stays above a refusal.
 
 
@@ -56,14 +55,18 @@ class Pairs:
         usable = np.flatnonzero(~b_refused)
         enrolled = usable[np.unique(people[1][usable], return_index=True)[1]]
 
+        if model and stacks:
+            cohort = sites.without_copies(stacks[1].take(enrolled[sites.sampled(len(enrolled))]))
+            columns = model.site_tables(stacks[1], cohort)
+            tables = columns if probes is None else model.site_tables(stacks[0], cohort)
+
         def score(rows: slice) -> Floats:
             if stacks is None:
                 return np.full((len(a_refused[rows]), len(b_refused)), REFUSED, np.float32)
             if model is None:
                 scores = (stacks[0].vectors[rows] @ stacks[1].vectors.T).clip(_LOWEST_COSINE, 1)
             else:
-                cohort = stacks[1].take(enrolled[cohort_of(len(enrolled))])
-                scores = model.site_scores(stacks[0].take(rows), stacks[1], cohort)
+                scores = sites.look_up(model.deviates(stacks[0].take(rows), stacks[1]), tables[rows], columns)
             scores[a_refused[rows]] = scores[:, b_refused] = REFUSED
             return scores
 
@@ -79,7 +82,7 @@ class Pairs:
         return int(max(self.probe_people.max(), self.reference_people.max())) + 1
 
     def blocks(self) -> list[slice]:
-        rows = min(max(1, _SCORES_PER_BLOCK // len(self.reference_people)), _MOST_PROBES)
+        rows = max(1, _SCORES_PER_BLOCK // len(self.reference_people))
         return [slice(start, start + rows) for start in range(0, len(self.probe_people), rows)]
 
     def rows(self) -> Iterator[tuple[int, int, Floats]]:

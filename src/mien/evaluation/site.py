@@ -39,8 +39,10 @@ def calibrate_to_site(
     history["calibrated_on"] = f"{len(names)} people of a dataset ({dataset.layout})"
 
     cosines, typical = np.linspace(-1, 1, 2001)[None], np.full(2001, np.median(groups[0].stack.qualities))
-    deviates = (scale.deviates(cosines, typical[:1], typical) for scale in (model.calibration, calibration))
-    before, after = map(calibrated_scores, deviates)
+    before, after = (
+        calibrated_scores(scale, scale.deviates(cosines, typical[:1], typical))
+        for scale in (model.calibration, calibration)
+    )
     threshold = threshold_for(DEFAULT_FMR)
     findings = {
         "people": len(names),

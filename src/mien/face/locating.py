@@ -40,7 +40,7 @@ def locate(finder: Finder, scan: Scan) -> Face:
         surface = Surface(scan, scale)
         if stated is None and (sightings := faces_in(finder, surface)):
             return _the_face(finder, surface, sightings, unit_known=False)
-    if scan.triangles is None and len(scan.points) < _FEWEST_POINTS:
+    if scales and scan.triangles is None and len(scan.points) < _FEWEST_POINTS:
         raise NoFaceError(Refusal.COARSE, f"{len(scan.points)} points are too few to show a face")
     raise NoFaceError(
         Refusal.NO_FACE, "nothing in the scan has the shape of a face; look at the sensor from 0.3 to 1 m"

@@ -14,6 +14,7 @@ from mien.jit import kernel
 # Beyond these, too little identity is left for scores to be trusted.
 MOST_TURN_DEG = 65.0
 LEAST_VISIBLE = 0.42
+MOST_COVERED = 0.22
 # Triangles bridge wider gaps than a cloud's holes can be filled across.
 MOST_SPACING_MM, MOST_MESH_SPACING_MM = 5.6, 7.0
 _PROFILE = 0.85
@@ -50,6 +51,11 @@ class Quality:
                 Refusal.COARSE,
                 f"points on the face are {self.spacing_mm:.1f} mm apart, and at most {most_mm:g} mm "
                 "will do; move closer, or export the scan at a higher resolution",
+            )
+        if self.covered > MOST_COVERED:
+            return NoFaceError(
+                Refusal.HIDDEN,
+                f"{self.covered:.0%} of the face is covered; take off any mask or visor, and move hands away",
             )
         hidden = self.visible < LEAST_VISIBLE
         if self.turn_deg is not None and self.turn_deg > (40 if hidden else MOST_TURN_DEG):

@@ -52,7 +52,7 @@ def _person_problems(store: Store, rows: Rows, id_: int, block: bytes) -> list[s
         "has only covered, distorted or noisy scans, and matches nobody; scan them again": not any(
             template.quality for template in usable
         ),
-        "is not in the index as stored": not index.holds(block, id_, entry),
+        "is not in the index as stored": not index.holds(block, id_, entry, rows.state.unchecked),
         "cannot be found by name": named is None or named.id != id_,
     }
     return [f"{person.about.subject!r} {fault}" for fault, present in faults.items() if present]

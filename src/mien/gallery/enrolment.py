@@ -16,7 +16,8 @@ from mien.scan import Scan
 # A fringe or a scarf at the edge of the face covers less than this.
 _MOST_COVERED = 0.12
 # A person's scans agree with each other this well in any pose and expression, and few strangers' do.
-_SAME_PERSON_DEVIATE = 3.7
+_SAME_PERSON_DEVIATE = 4.0
+_MANY_FRAMES = 5
 
 
 def cover_refusal(face: Face) -> NoFaceError | None:
@@ -48,18 +49,28 @@ def enrollable(model: Model, given: Sequence[Scan | Face | EncodedFace]) -> list
                 raise refusal
             faces.append(scan if isinstance(scan, EncodedFace) else EncodedFace(face, model.embed(face)))
         except NoFaceError as error:
-            refused.append((scan, error))
-    for scan, refusal in refused:
-        if not can_pass_over(scan, refusal, len(faces)):
+            refused.append(error)
+    for refusal in refused:
+        if not can_pass_over(given, refusal, len(faces)):
             raise refusal
     return faces
 
 
-def can_pass_over(scan: object, error: MienError, usable: int) -> bool:
+def can_pass_over(given: Sequence[object], error: MienError, usable: int) -> bool:
     """A camera gives many frames, and some always catch the head turned. Any other scan was chosen by hand,
     so its refusal is news."""
-    is_frame = isinstance(scan, Scan) and frame_surface(scan) is not None
-    return is_frame and usable > 1 and isinstance(error, NoFaceError) and error.kind is not Refusal.SEVERAL
+    all_frames = all(isinstance(scan, Scan) and frame_surface(scan) for scan in given)
+    return all_frames and usable > 1 and isinstance(error, NoFaceError) and error.kind is not Refusal.SEVERAL
+
+
+def without_stray_frames(model: Model, faces: list[EncodedFace]) -> list[EncodedFace]:
+    """Among many frames, a few that do not match the rest are poor ones, and are passed over."""
+    if len(faces) < _MANY_FRAMES or any(encoded.face.quality.turn_deg is None for encoded in faces):
+        return faces
+    odd = strays(model, [], [encoded.template for encoded in faces])
+    return (
+        faces if 3 * len(odd) > len(faces) else [face for place, face in enumerate(faces) if place not in odd]
+    )
 
 
 def refuse_duplicates(

@@ -20,16 +20,16 @@ from mien.errors import (
 from mien.face.face import Face
 from mien.gallery import backup, check, upgrade
 from mien.gallery.cipher import read_key
-from mien.gallery.enrolment import enrollable, refuse_duplicates, strays
+from mien.gallery.enrolment import enrollable, refuse_duplicates, strays, without_stray_frames
 from mien.gallery.records import Event, Record, Subject, checked_expiry, checked_name, checked_note
 from mien.gallery.rows import Rows
-from mien.gallery.search import Candidate, Identification, ranked, site_scores
+from mien.gallery.search import Candidate, Identification, ranked, scored
 from mien.gallery.shapes import pack_shape
 from mien.gallery.store import Store
 from mien.gallery.tokens import Tokens
 from mien.model.model import Decision, Model, Probe, load_model
 from mien.model.scale import DEFAULT_FMR, search_threshold, threshold_for
-from mien.model.template import EncodedFace, Template, combine
+from mien.model.template import EncodedFace, Template
 from mien.scan import Photo, Scan
 
 AnyPath = str | os.PathLike[str]
@@ -127,6 +127,7 @@ class Gallery:
         )
         given = scans if isinstance(scans, Sequence) and not isinstance(scans, str | Photo) else [scans]
         faces = enrollable(model, given)
+        faces = faces if force else without_stray_frames(model, faces)
         templates, shapes = [model.embed(f.template) for f in faces], [pack_shape(f.face) for f in faces]
         with self._store.writing() as rows:
             if not self._is_current(rows, model):
@@ -158,7 +159,9 @@ class Gallery:
         threshold = threshold_for(fmr)
         with self._deciding("verify", scan) as (rows, model, probe):
             person = self._known(rows, name)
-            (score,) = site_scores(self._store.index(rows), model, probe, [combine(person.templates)])
+            score = max(
+                (s for _, s in scored(rows, self._store.index(rows), model, probe, [person.id])), default=0.0
+            )
             decision = Decision(score >= threshold, score, threshold, probe.frames)
             rows.note("verify", "match" if decision.match else "no match", person.id)
         return decision
@@ -190,7 +193,7 @@ class Gallery:
             if name is None:
                 found = ranked(rows, index, model, probe, 1)
             elif person := rows.named(name):
-                found = [(person, site_scores(index, model, probe, [combine(person.templates)])[0])]
+                found = scored(rows, index, model, probe, [person.id])
             else:
                 found = []
             return next(

@@ -1,5 +1,7 @@
 """The search index: every person's template at 8 bits a value, for drawing up a shortlist."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mien.arrays import Floats, Ints
@@ -7,7 +9,7 @@ from mien.gallery.records import Record
 from mien.jit import kernel
 from mien.model.encoder import Stack, inflated
 from mien.model.model import Model
-from mien.model.sites import cohort_of
+from mien.model.sites import sampled, without_copies
 from mien.model.template import Template
 
 BLOCK_PEOPLE = 256
@@ -17,7 +19,14 @@ _HEADER_BYTES = 8
 _NEAREST = 4096
 _PEOPLE_AT_ONCE = 4096  # Bounds the memory that a Siamese head's search takes.
 _MOST_MET = 4096
-Entrant = tuple[Record, Template]  # With their scans combined.
+
+
+class Entrant(NamedTuple):
+    """A person as a search uses them: with their scans combined, and what the cohort says of their site."""
+
+    person: Record
+    template: Template
+    table: Floats
 
 
 def entry(template: Template) -> bytes:
@@ -69,7 +78,7 @@ class Index:
         known, revision = self._cohort, self.revision
         if known is None or known[0] != revision:
             ids = np.flatnonzero(self._scales[: len(self._entries)])
-            self._cohort = known = revision, self._stack(ids[cohort_of(len(ids))])
+            self._cohort = known = revision, without_copies(self._stack(ids[sampled(len(ids))]))
         return known[1]
 
     def shortlist(self, probe: Stack, model: Model, count: int) -> list[int]:
@@ -123,11 +132,12 @@ def _cosines(entries: Ints, scales: Floats, query: Floats) -> Floats:
     return cosines
 
 
-def holds(block: bytes, id_: int, wanted: bytes) -> bool:
-    """Whether a block has the entry, to within the rounding by which two machines can differ."""
+def holds(block: bytes, id_: int, wanted: bytes, any_inflation: bool) -> bool:
+    """Whether a block has the entry, to within the rounding by which two machines can differ. The index of
+    a gallery that has yet to be checked again may have `any_inflation`."""
     stored = block[id_ % BLOCK_PEOPLE * len(wanted) :][: len(wanted)]
     if len(stored) != len(wanted):
         return False
-    headers = [np.frombuffer(data[:_HEADER_BYTES], "<f4") for data in (stored, wanted)]
+    headers = [np.frombuffer(data[4 * any_inflation : _HEADER_BYTES], "<f4") for data in (stored, wanted)]
     codes = [np.frombuffer(data[_HEADER_BYTES:], np.int8).astype(int) for data in (stored, wanted)]
     return np.allclose(headers[0], headers[1], rtol=1e-4) and bool(abs(codes[0] - codes[1]).max() <= 1)

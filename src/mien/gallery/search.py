@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mien.gallery.index import Index
+import numpy as np
+
+from mien.gallery.index import Entrant, Index
 from mien.gallery.records import Record
 from mien.gallery.rows import Rows
 from mien.model.model import Model
+from mien.model.sites import look_up
 from mien.model.template import Template, combine
 
-# The index's 8 bits can swap close neighbours, so this many more than are wanted are scored exactly.
-_SPARE = 3
+# The index's 8 bits, and each person's site, can swap close neighbours. So this many more are scored exactly.
+_SPARE = 5
 
 
 @dataclass(frozen=True)
@@ -34,21 +37,26 @@ class Identification:
         return self.subject is not None
 
 
-def site_scores(index: Index, model: Model, probe: Template, references: Sequence[Template]) -> list[float]:
-    """A probe's scores against enrolled people, allowing for what the gallery's people share."""
-    scores: list[float] = model.site_scores(model.stack([probe]), model.stack(references), index.cohort())[
-        0
-    ].tolist()
-    return scores
+def scored(
+    rows: Rows, index: Index, model: Model, probe: Template, ids: Sequence[int]
+) -> list[tuple[Record, float]]:
+    """Those of these people who are there, with their scores, which allow for what the gallery's people
+    share."""
+    met, cohort, query = index.met(rows.state.revision), index.cohort(), model.stack([probe])
+    if persons := rows.with_ids([id_ for id_ in ids if id_ not in met]):
+        templates = [combine(person.templates) for person in persons]
+        for entrant in map(Entrant, persons, templates, model.site_tables(model.stack(templates), cohort)):
+            met[entrant.person.id] = entrant
+    if not (found := [met[id_] for id_ in ids if id_ in met]):
+        return []
+    deviates = model.deviates(query, model.stack([entrant.template for entrant in found]))
+    scores = look_up(
+        deviates, model.site_tables(query, cohort), np.array([entrant.table for entrant in found])
+    )
+    return [(entrant.person, score) for entrant, score in zip(found, scores[0].tolist(), strict=True)]
 
 
 def ranked(rows: Rows, index: Index, model: Model, probe: Template, count: int) -> list[tuple[Record, float]]:
     """The `count` best people and their scores, best first."""
-    ids, met = index.shortlist(model.stack([probe]), model, count + _SPARE), index.met(rows.state.revision)
-    for person in rows.with_ids([id_ for id_ in ids if id_ not in met]):
-        met[person.id] = person, combine(person.templates)
-    if not (found := [met[id_] for id_ in ids if id_ in met]):
-        return []
-    persons, templates = zip(*found, strict=True)
-    scores = site_scores(index, model, probe, templates)
-    return sorted(zip(persons, scores, strict=True), key=lambda pair: (-pair[1], pair[0].id))[:count]
+    found = scored(rows, index, model, probe, index.shortlist(model.stack([probe]), model, count + _SPARE))
+    return sorted(found, key=lambda pair: (-pair[1], pair[0].id))[:count]

@@ -7,6 +7,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from mien.arrays import Floats
 from mien.data import DEFAULT_MODEL
 from mien.errors import MienError, ModelError, NoFaceError, Refusal
@@ -26,6 +28,7 @@ from mien.runtime.fingerprints import fingerprint_of
 from mien.scan import Photo, Scan
 
 Probe = Specimen | Template | Sequence[Specimen | Template]
+_AT_ONCE = 256  # Templates whose sites are weighed together, which bounds the memory that it takes.
 _UNLIKE = -8.0  # The deviate of a template that matches nobody.
 
 
@@ -110,12 +113,25 @@ class Model:
     def scores(self, probes: Sequence[Template], references: Sequence[Template]) -> Floats:
         """The (len(probes), len(references)) scores, each as `compare` gives it: for a lone pair, which may
         share more than a gallery's people would."""
-        deviates = self.deviates(self.stack(probes), self.stack(references))
-        return sites.scores(deviates, deviates[:, :0])
+        a, b = self.stack(probes), self.stack(references)
+        prior = sites.tables(self.calibration, np.empty((1, 0)))
+        return sites.look_up(
+            self.deviates(a, b), prior.repeat(len(probes), 0), prior.repeat(len(references), 0)
+        )
 
     def site_scores(self, probes: Stack, references: Stack, cohort: Stack) -> Floats:
         """The scores in a gallery, where `cohort` has one template for each enrolled person."""
-        return sites.scores(self.deviates(probes, references), self.deviates(probes, cohort))
+        tables = (self.site_tables(side, cohort) for side in (probes, references))
+        return sites.look_up(self.deviates(probes, references), *tables)
+
+    def site_tables(self, templates: Stack, cohort: Stack) -> Floats:
+        """What the cohort says of each template's site, as `sites.look_up` takes it."""
+        blocks = (
+            templates.take(slice(row, row + _AT_ONCE)) for row in range(0, len(templates.vectors), _AT_ONCE)
+        )
+        return np.concatenate(
+            [sites.tables(self.calibration, self.deviates(block, cohort)) for block in blocks]
+        )
 
     def deviates(self, a: Stack, b: Stack) -> Floats:
         """(len(a), len(b)): by how many standard deviations each pair is more alike than the strangers were

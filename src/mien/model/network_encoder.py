@@ -23,9 +23,10 @@ class NetworkEncoder(Encoder):
     that a setting that is added later changes no fingerprint. `head` takes two (P, D) arrays of unit
     vectors to P similarities.
 
-    `typical_length` is that of the network's raw vector, over its quality. What a site adds to everyone's
-    vector makes it longer, and brings strangers' unit vectors closer. So any excess is the template's
-    inflation, and the cosine then acts as the distance between raw vectors, in which the offset cancels.
+    `typical_length` is that of the network's raw vector, over the root of its quality. What a site adds to
+    everyone's vector makes it longer, and brings strangers' unit vectors closer. So any excess is the
+    template's inflation, and the cosine then acts as the distance between raw vectors, in which the offset
+    cancels.
     """
 
     method: str
@@ -85,10 +86,14 @@ def stack_of(output: Floats, rates_quality: bool, typical_length: float | None =
     if not rates_quality:
         return Stack(output, ones, ones)
     lengths, qualities = np.linalg.norm(output[:, :-1], axis=1), 0.5 + 0.5 * np.tanh(output[:, -1] / 2)
-    inflations = np.maximum(lengths / (typical_length * qualities + 1e-6), 1) if typical_length else ones
+    inflations = (
+        np.maximum(lengths / (typical_length * np.sqrt(qualities) + 1e-6), 1) if typical_length else ones
+    )
     return Stack(output[:, :-1] / lengths[:, None], qualities, inflations)
 
 
 def typical_length_of(output: Floats) -> float:
     """Measure `typical_length` on a network's (B, D + 1) output for ordinary faces."""
-    return float(np.median(np.linalg.norm(output[:, :-1], axis=1) / stack_of(output, True).qualities))
+    return float(
+        np.median(np.linalg.norm(output[:, :-1], axis=1) / np.sqrt(stack_of(output, True).qualities))
+    )

@@ -24,6 +24,10 @@ class Calibration(BaseModel):
     is a line (slope, intercept) from z to the normal deviate that strangers exceed equally often, and
     the most cautious line counts. Shortfalls are held within `shortfalls`, the range that was
     calibrated; a scan that falls further short is refused.
+
+    A score never claims less than `margin` times the rate that these strangers had. At a site of which
+    nothing is known, strangers are taken to reach as far as `worst_deviate`: see `mien.model.sites`. The
+    defaults suit a scale that was fitted to a few people, or to look-alikes, with no inflation to help it.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -32,6 +36,8 @@ class Calibration(BaseModel):
     spread: Terms
     shortfalls: tuple[FiniteFloat, FiniteFloat]
     tails: tuple[tuple[PositiveFloat, FiniteFloat], ...] = Field(min_length=1)
+    margin: float = Field(default=10.0, ge=0.01, le=1000)
+    worst_deviate: float = Field(default=6.2, ge=3, le=12)
 
     def standard_scores(
         self, similarities: Floats, row_qualities: Floats, column_qualities: Floats

@@ -1,47 +1,52 @@
 """From deviates to scores, allowing for whatever the people at one site share.
 
-A calibration knows only the strangers that it was shown. At a real site they may share a sensor's error,
-or an ancestry, and then their deviates have a higher mean and perhaps a wider spread. A probe's deviates
-against the other enrolled people, its cohort, are evidence of both, as in T-norm. Here that evidence updates
-a wide prior, and the score is -log10 of the posterior predictive false match rate. With no cohort, it is
-the prior's.
+A calibration knows only the strangers that it was shown. At a real site they may share a sensor's error, or
+an ancestry, and then their deviates have a higher mean and perhaps a wider spread. A template's deviates
+against the enrolled people, its cohort, are evidence of both: the probe's as in T-norm, and the reference's
+as in Z-norm. Here that evidence updates a wide prior, and a score is -log10 of the posterior predictive false
+match rate. With no cohort, it is the prior's.
 
-A gallery may mix sensors or populations, so each hypothesis has two groups: the probe's peers, and the rest.
-Nothing is stored, so a person's part in all this ends when they are removed.
+A gallery may mix sensors or populations, so each hypothesis has two groups: the template's peers, and the
+rest. Nothing is stored, so a person's part in all this ends when they are removed.
 """
 
 import math
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.jit import kernel
+from mien.model.encoder import Stack
+from mien.model.scale import Calibration
 
-MOST_COHORT = 1024  # A larger gallery is sampled, because more people would add nothing.
+_MOST_COHORT = 1024  # A larger gallery is sampled, because more people would add nothing.
+_COPY_COSINE = 0.9  # Enrolled templates this alike are one face under two names, and count once.
 
 # The prior, in deviates: the means and spreads that a site's strangers may have, and how likely each is.
-_MEANS = np.arange(-2.0, 3.6, 0.4)
-_SPREADS = np.array([0.55, 0.7, 0.85, 1.0, 1.15])
-_TYPICAL_MEAN, _MEAN_SD = 0.8, 1.0
-_TYPICAL_SPREAD, _LOG_SPREAD_SD = 0.85, 0.15
+_MEANS = np.arange(-2.0, 6.1, 0.25)
+_SPREADS = np.array([0.6, 0.72, 0.84, 0.92, 1.0, 1.08, 1.18, 1.3, 1.45])
+_TYPICAL_MEAN, _MEAN_SD = 1.0, 2.0
+_TYPICAL_SPREAD, _LOG_SPREAD_SD = 1.0, 0.16
+# How fast the prior falls for sites whose strangers reach further than the calibration's `worst_deviate`.
+_BEYOND_SD = 0.3
+_FAR_TAIL = 4.0  # How many spreads above its mean a site's strangers reach.
 # The share of the cohort that a group of peers may be, and the prior chance that a gallery has two groups.
-_SHARES = np.array([0.01, 0.04, 0.12, 0.3, 0.6])
-_MIXED = 0.3
-_LEAST_APART = 0.9  # Groups whose means are closer than this are as good as one with a wider spread.
-# Someone who is alone of their kind has no peers to show it, so the prior never loses all of its weight.
-_LEAST_PRIOR = 0.01
-# Deviates are not quite normal or independent, so a cohort counts as at most this many people.
-_MOST_EVIDENCE = 150
-# A deviate above this is the probe's own person under a second name, and says nothing about strangers.
-_SAME_PERSON = 6.5
-# Real people resemble each other more than any calibration shows. So a score claims a rate ten times higher
-# than the calibration does, and at least twice what the site's own evidence says.
-_MARGIN, _SITE_MARGIN = 10.0, 2.0
+_SHARES = np.array([0.02, 0.08, 0.25, 0.55])
+_MIXED = 0.2
+_LEAST_APART = 1.2  # Groups whose means are closer than this are as good as one with a wider spread.
+_MOST_EVIDENCE = 400  # Deviates are not quite normal, so a cohort counts as at most this many people.
+_SITE_MARGIN = 1.5  # A score claims a rate this many times higher than the site's evidence says.
+# So far beyond the worst site, a deviate is the same person under a second name, and says nothing of
+# strangers.
+_SAME_PERSON = 1.5
+# References are often clearer than probes, and then more alike among themselves than any probe is to them. So
+# a reference's own table counts only where it is this much stricter than the probe's.
+_REFERENCE_SLACK = 1.0
 
 # Cohorts are counted in bins, and scores are read from a table that goes on in a straight line past its end.
-_BIN_EDGES = np.arange(-5.0, _SAME_PERSON + 0.01, 0.25)
+_LOWEST_BIN, _BIN_WIDTH = -5.0, 0.25
 _FIRST_KNOT, _KNOT_STEP, _KNOTS = -8.0, 0.125, 240
 _AT_KNOTS = _FIRST_KNOT + _KNOT_STEP * np.arange(_KNOTS)
 
@@ -49,108 +54,143 @@ _AT_KNOTS = _FIRST_KNOT + _KNOT_STEP * np.arange(_KNOTS)
 class _Hypotheses(NamedTuple):
     """H hypotheses about a site, each a mixture of two among G normal distributions.
 
-    `log_prior` is (H,), and `log_likelihoods` (bins, H). `groups` (H, G) is the chance that the person to be
-    matched is in each group. `tails` (G, knots) is each group's false match rate at each deviate, and
-    `prior` (G,) is the chance of each group when nothing is known.
+    `log_prior` is (H,), and `log_likelihoods` (bins, H). `peers`, `rest` and `among_peers` are (H,): the two
+    groups, and the chance that a stranger is in the first. `tails` (G, knots) is each group's false match
+    rate at each deviate.
     """
 
     log_prior: Floats
     log_likelihoods: Floats
-    groups: Floats
+    peers: Ints
+    rest: Ints
+    among_peers: Floats
     tails: Floats
-    prior: Floats
 
 
-def cohort_of(people: int) -> slice:
-    """Which of so many people, in order of enrolment, make up the cohort."""
-    return slice(None, None, -(-people // MOST_COHORT) or 1)
+def sampled(people: int) -> slice:
+    """Which of so many people, in order of enrolment, may be in the cohort."""
+    return slice(None, None, -(-people // _MOST_COHORT) or 1)
 
 
-def scores(deviates: Floats, cohorts: Floats) -> Floats:
-    """The scores of P probes' (P, R) deviates, given their (P, C) deviates against the enrolled people.
+def without_copies(cohort: Stack) -> Stack:
+    return cohort.take(~np.triu(cohort.vectors @ cohort.vectors.T > _COPY_COSINE, 1).any(axis=0))
 
-    Each probe's best match in the cohort is left out, since that may be its own person. So a probe's
-    scores keep the order of its deviates.
+
+def tables(calibration: Calibration, cohorts: Floats) -> Floats:
+    """For N templates' (N, C) deviates against the cohort, the (N, knots) scores that `look_up` reads.
+
+    Each one's best match in the cohort is left out, since that may be its own person.
     """
-    known = _hypotheses()
-    counts = _histograms(np.ascontiguousarray(cohorts, np.float32), _BIN_EDGES)
-    people = counts.sum(axis=1, keepdims=True)
-    evidence = (counts * (_MOST_EVIDENCE / np.maximum(people, _MOST_EVIDENCE))).astype(np.float32)
-    odds = known.log_prior + evidence @ known.log_likelihoods
-    odds = np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -60))
-    groups = odds @ known.groups / odds.sum(axis=1, keepdims=True)
-    unknown = np.maximum(1 / (1 + people) ** 2, _LEAST_PRIOR)
-    return _scores(deviates, ((1 - unknown) * groups + unknown * known.prior) @ known.tails)
+    known = _hypotheses(calibration.worst_deviate, calibration.margin)
+    counts = _histograms(np.ascontiguousarray(cohorts, np.float32), len(known.log_likelihoods))
+    odds = known.log_prior + counts @ known.log_likelihoods
+    odds = np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -40))
+    return _as_scores(
+        _groups(odds, known.peers, known.rest, known.among_peers, len(known.tails)) @ known.tails,
+        calibration.margin,
+    )
 
 
-def calibrated_scores(deviates: Floats) -> Floats:
+def calibrated_scores(calibration: Calibration, deviates: Floats) -> Floats:
     """The scores that (P, R) deviates have where strangers are as calibrated. No site's are higher."""
-    return _scores(deviates, np.tile(_tail(_AT_KNOTS), (len(deviates), 1)))
+    table = _as_scores(_tail(_AT_KNOTS), calibration.margin)
+    return look_up(deviates, *(np.tile(table, (count, 1)) for count in deviates.shape))
 
 
-def _scores(deviates: Floats, rates: Floats) -> Floats:
-    """From each probe's false match `rates` at the knots. Near 0 the margin shrinks, so none is negative."""
+def look_up(deviates: Floats, row_tables: Floats, column_tables: Floats) -> Floats:
+    """The scores of (P, R) deviates: for each, the lower of its probe's table and its reference's."""
+    return _look_up(np.ascontiguousarray(deviates, np.float32), row_tables, column_tables, _REFERENCE_SLACK)
+
+
+def _as_scores(rates: Floats, margin: float) -> Floats:
+    """Near 0 the margin shrinks, so that no score is negative."""
     decades = -np.log10(np.minimum(rates, 1))
-    return _look_up(
-        np.ascontiguousarray(deviates, np.float32), np.maximum(decades - math.log10(_MARGIN), decades / 2)
-    )
+    return np.clip(decades - math.log10(margin), decades / 2, 2 * decades).astype(np.float32)
 
 
-@cache
-def _hypotheses() -> _Hypotheses:
+@lru_cache(maxsize=4)
+def _hypotheses(worst_deviate: float, margin: float) -> _Hypotheses:
     means, spreads = (values.ravel() for values in np.meshgrid(_MEANS, _SPREADS))
+    beyond = np.maximum(means + _FAR_TAIL * spreads - worst_deviate, 0)
+    surprises = (means - _TYPICAL_MEAN) / _MEAN_SD, np.log(spreads / _TYPICAL_SPREAD) / _LOG_SPREAD_SD
+    # The tail beyond the worst site is exponential, so that enough people can still show one that is worse.
     prior = np.exp(
-        -0.5 * ((means - _TYPICAL_MEAN) / _MEAN_SD) ** 2
-        - 0.5 * (np.log(spreads / _TYPICAL_SPREAD) / _LOG_SPREAD_SD) ** 2
+        -0.5 * np.square(surprises).sum(axis=0) - np.minimum(beyond / _BEYOND_SD, beyond**2 / _BEYOND_SD) * 2
     )
-    prior /= prior.sum()
+    edges = np.arange(_LOWEST_BIN, worst_deviate + _SAME_PERSON, _BIN_WIDTH)
     # A thousandth of any cohort is spread evenly over the bins, so that one odd deviate decides nothing.
-    bins = -np.diff(_tail((_BIN_EDGES - means[:, None]) / spreads[:, None])) + 1e-3 / len(_BIN_EDGES)
-    pairs = np.argwhere((means[:, None] > means + _LEAST_APART) & (spreads[:, None] == spreads))
-    alone = np.arange(len(means))
+    bins = -np.diff(_tail((edges - means[:, None]) / spreads[:, None])) + 1e-3 / len(edges)
+    coarse = np.flatnonzero((means % 0.5 == 0) & (abs(spreads - 1) < 0.3))
+    apart = (means[coarse, None] > means[coarse] + _LEAST_APART) & (spreads[coarse, None] == spreads[coarse])
+    pairs, alone = coarse[np.argwhere(apart)], np.arange(len(means))
     peers, rest = (np.concatenate([alone, np.tile(side, len(_SHARES))]) for side in pairs.T)
-    shares = np.concatenate([np.ones(len(means)), _SHARES.repeat(len(pairs))])[:, None]
-    mixed = prior[peers[len(means) :]]
-    # The promise is for each person and not only on average, so a small group counts for more than its share.
-    among_peers, one_of = np.sqrt(shares), np.eye(len(means))
-    at_site = _tail((_AT_KNOTS - means[:, None]) / spreads[:, None]) * (_SITE_MARGIN / _MARGIN)
+    shares = np.concatenate([np.ones(len(alone)), _SHARES.repeat(len(pairs))])
+    mixed = prior[peers[len(alone) :]]
+    at_site = _tail((_AT_KNOTS - means[:, None]) / spreads[:, None]) * (_SITE_MARGIN / margin)
     return _Hypotheses(
-        np.log(np.concatenate([(1 - _MIXED) * prior, _MIXED * mixed / mixed.sum()])).astype(np.float32),
-        np.log(shares * bins[peers] + (1 - shares) * bins[rest]).T.astype(np.float32, order="C"),
-        (among_peers * one_of[peers] + (1 - among_peers) * one_of[rest]).astype(np.float32),
+        np.log(np.concatenate([(1 - _MIXED) * prior / prior.sum(), _MIXED * mixed / mixed.sum()])).astype(
+            np.float32
+        ),
+        np.log(shares * bins[peers].T + (1 - shares) * bins[rest].T).astype(np.float32, order="C"),
+        peers,
+        rest,
+        # The promise is for each person and not only on average, so a small group counts for more than its
+        # share.
+        np.sqrt(shares),
         np.maximum(at_site, _tail(_AT_KNOTS)),
-        prior,
     )
 
 
 def _tail(deviates: Floats) -> Floats:
     """The chance that a standard normal variable exceeds each of the deviates."""
-    return np.vectorize(math.erfc)(deviates / math.sqrt(2)) / 2
+    return _erfc(deviates.ravel() / math.sqrt(2)).reshape(deviates.shape) / 2
 
 
 @kernel
-def _histograms(cohorts: Floats, edges: Floats) -> Ints:
-    """Count each row's deviates between the even `edges`, less its highest and any beyond the edges."""
-    counts, per_deviate = np.zeros((len(cohorts), len(edges) - 1), np.int64), 1 / (edges[1] - edges[0])
+def _erfc(values: Floats) -> Floats:
+    return np.array([math.erfc(value) for value in values])
+
+
+@kernel
+def _histograms(cohorts: Floats, bins: int) -> Floats:
+    """Count each row's deviates, less its highest and any beyond the bins, as at most `_MOST_EVIDENCE`."""
+    counts, weight = (
+        np.zeros((len(cohorts), bins), np.float32),
+        min(_MOST_EVIDENCE / (cohorts.shape[1] + 1e-9), 1),
+    )
     for row in range(len(cohorts) if cohorts.shape[1] else 0):
         best = cohorts[row].argmax()
         for column in range(cohorts.shape[1]):
-            place = (cohorts[row, column] - edges[0]) * per_deviate
-            if column != best and 0 <= place < len(edges) - 1:
-                counts[row, int(place)] += 1
+            place = (cohorts[row, column] - _LOWEST_BIN) / _BIN_WIDTH
+            if column != best and 0 <= place < bins:
+                counts[row, int(place)] += weight
     return counts
 
 
 @kernel
-def _look_up(deviates: Floats, tables: Floats) -> Floats:
-    """Interpolate each row of `deviates` in its own row of `tables`. What is not a number scores 0."""
+def _groups(odds: Floats, peers: Ints, rest: Ints, among_peers: Floats, count: int) -> Floats:
+    """From the (N, H) odds of each hypothesis, the (N, count) chance that a stranger is in each group."""
+    groups = np.zeros((len(odds), count))
+    for row in range(len(odds)):
+        total = odds[row].sum()
+        for h in range(len(peers)):
+            groups[row, peers[h]] += odds[row, h] * among_peers[h] / total
+            groups[row, rest[h]] += odds[row, h] * (1 - among_peers[h]) / total
+    return groups
+
+
+@kernel
+def _look_up(deviates: Floats, rows: Floats, columns: Floats, slack: float) -> Floats:
+    """Interpolate in both tables, and take the lower. What is not a number scores 0."""
     found = np.empty_like(deviates)
-    for row in range(len(deviates)):
-        for column in range(deviates.shape[1]):
-            place = (deviates[row, column] - _FIRST_KNOT) / _KNOT_STEP
+    for r in range(len(rows)):
+        for c in range(len(columns)):
+            place = (deviates[r, c] - _FIRST_KNOT) / _KNOT_STEP
             place = place if place > 0 else 0.0
             knot = int(min(place, _KNOTS - 2))
-            found[row, column] = tables[row, knot] + (place - knot) * (
-                tables[row, knot + 1] - tables[row, knot]
+            below, above = (
+                min(rows[r, knot], columns[c, knot] + slack),
+                min(rows[r, knot + 1], columns[c, knot + 1] + slack),
             )
+            found[r, c] = below + (place - knot) * (above - below)
     return found

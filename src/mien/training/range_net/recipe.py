@@ -28,6 +28,9 @@ from mien.training.range_net.config import CalibrationConfig, EncoderConfig
 from mien.training.range_net.learning import train_encoder
 from mien.training.workspace import joined
 
+# Centred cohorts give the scale of strangers who share nothing, so it needs only a small margin. A site's
+# strangers can reach further on it.
+_FOR_CENTRED_COHORTS = {"margin": 1.5, "worst_deviate": 6.6}
 _MEASURED = 3000  # Scans from which the typical length of a vector is taken.
 
 
@@ -73,8 +76,9 @@ class RangeNetRecipe(Recipe):
             "trained_on": f"{scans} scans of {people} people, generated from ICT-FaceKit",
             "calibrated_on": f"{len(cohorts)} generated cohorts of {self.calibration.people} people",
         }
-        groups = [Group(_stack(encoder, cohort["images"]), cohort["people"]) for cohort in cohorts]
-        return Model(finder, encoder, calibrate(groups), history, self.release)
+        groups = [Group(_centred(_stack(encoder, cohort["images"])), cohort["people"]) for cohort in cohorts]
+        calibration = calibrate(groups).model_copy(update=_FOR_CENTRED_COHORTS)
+        return Model(finder, encoder, calibration, history, self.release)
 
     def _from_datasets(self, job: Job) -> Model:
         """Train on most of the people, and calibrate on the rest."""
@@ -106,6 +110,17 @@ def _arrays(labelled: LabelledScans) -> Arrays:
 
 def _stack(encoder: NetworkEncoder, images: Floats) -> Stack:
     return stack_of(_output(encoder.network, images), True, encoder.typical_length)
+
+
+def _centred(stack: Stack) -> Stack:
+    """Without what a cohort shares, which scores allow for by themselves, and with no inflation to count
+    on."""
+    vectors = stack.vectors - stack.vectors.mean(axis=0)
+    return Stack(
+        vectors / np.linalg.norm(vectors, axis=1, keepdims=True),
+        stack.qualities,
+        np.ones_like(stack.qualities),
+    )
 
 
 def _output(network: Network, images: Floats) -> Floats:
