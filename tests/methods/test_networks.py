@@ -110,7 +110,7 @@ def test_pointnet_ignores_order_and_penalises_a_skewed_transform():
 def test_type_i_and_type_ii_augmentation():
     rng = np.random.default_rng(0)
     sitters = LabelledScans(
-        [rng.random((2000, 3), "f4") for _ in range(6)], np.array([0, 0, 0, 0, 1, 1]), np.zeros(6), []
+        [rng.random((2000, 3), "f4") for _ in range(6)], np.array([0, 0, 0, 0, 1, 1]), np.zeros(6)
     )
     for per, expected in (("person", [6, 5, 5, 5, 11, 10]), ("scan", [21] * 6)):
         variants = Variants(sitters, recipe_of("pointnet").read(None, [f"augment.per={per}"]))

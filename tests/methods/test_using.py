@@ -42,10 +42,11 @@ def test_a_search_ranks_as_comparing_everyone_does(name, trained, unseen, tmp_pa
             gallery.enroll(subject, scan, allow_duplicate=True)
     with mien.Gallery(tmp_path / "people.db") as gallery:
         found = gallery.identify(probe, candidates=3).candidates
+        verified = gallery.verify(found[0].subject, probe).score
         assert gallery.check() == []
     scores = {subject: model.compare(probe, scan).score for subject, scan in scans.items()}
     assert [candidate.subject for candidate in found] == sorted(scores, key=scores.get)[:-4:-1]
-    assert found[0].score == pytest.approx(max(scores.values()), abs=1e-3)
+    assert found[0].score == pytest.approx(verified, abs=1e-3)
 
 
 def test_no_torch_is_needed_to_use_a_model(trained, unseen, tmp_path):

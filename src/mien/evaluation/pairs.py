@@ -57,8 +57,8 @@ class Pairs:
 
         if model and stacks:
             cohort = sites.without_copies(stacks[1].take(enrolled[sites.sampled(len(enrolled))]))
-            columns = model.site_tables(stacks[1], cohort)
-            tables = columns if probes is None else model.site_tables(stacks[0], cohort)
+            columns = model.site_tables(stacks[1], cohort, enrolled=True)
+            tables = model.site_tables(stacks[0], cohort)
 
         def score(rows: slice) -> Floats:
             if stacks is None:

@@ -45,7 +45,9 @@ def scored(
     met, cohort, query = index.met(rows.state.revision), index.cohort(), model.stack([probe])
     if persons := rows.with_ids([id_ for id_ in ids if id_ not in met]):
         templates = [combine(person.templates) for person in persons]
-        for entrant in map(Entrant, persons, templates, model.site_tables(model.stack(templates), cohort)):
+        for entrant in map(
+            Entrant, persons, templates, model.site_tables(model.stack(templates), cohort, enrolled=True)
+        ):
             met[entrant.person.id] = entrant
     if not (found := [met[id_] for id_ in ids if id_ in met]):
         return []

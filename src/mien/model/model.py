@@ -113,25 +113,24 @@ class Model:
     def scores(self, probes: Sequence[Template], references: Sequence[Template]) -> Floats:
         """The (len(probes), len(references)) scores, each as `compare` gives it: for a lone pair, which may
         share more than a gallery's people would."""
-        a, b = self.stack(probes), self.stack(references)
-        prior = sites.tables(self.calibration, np.empty((1, 0)))
-        return sites.look_up(
-            self.deviates(a, b), prior.repeat(len(probes), 0), prior.repeat(len(references), 0)
-        )
+        stack = self.stack(probes)
+        return self.site_scores(stack, self.stack(references), stack.take(slice(0)))
 
     def site_scores(self, probes: Stack, references: Stack, cohort: Stack) -> Floats:
         """The scores in a gallery, where `cohort` has one template for each enrolled person."""
-        tables = (self.site_tables(side, cohort) for side in (probes, references))
+        tables = self.site_tables(probes, cohort), self.site_tables(references, cohort, enrolled=True)
         return sites.look_up(self.deviates(probes, references), *tables)
 
-    def site_tables(self, templates: Stack, cohort: Stack) -> Floats:
-        """What the cohort says of each template's site, as `sites.look_up` takes it."""
-        blocks = (
-            templates.take(slice(row, row + _AT_ONCE)) for row in range(0, len(templates.vectors), _AT_ONCE)
-        )
-        return np.concatenate(
-            [sites.tables(self.calibration, self.deviates(block, cohort)) for block in blocks]
-        )
+    def site_tables(self, templates: Stack, cohort: Stack, enrolled: bool = False) -> Floats:
+        """What the cohort says of the site of each probe or `enrolled` person, as `sites.look_up` takes
+        it."""
+        tables = []
+        for row in range(0, len(templates.vectors), _AT_ONCE):
+            block = templates.take(slice(row, row + _AT_ONCE))
+            deviates = self.deviates(block, cohort)
+            weights = sites.relevance(block, cohort) if enrolled else np.ones_like(deviates)
+            tables.append(sites.tables(self.calibration, deviates, block.qualities, weights))
+        return np.concatenate(tables)
 
     def deviates(self, a: Stack, b: Stack) -> Floats:
         """(len(a), len(b)): by how many standard deviations each pair is more alike than the strangers were

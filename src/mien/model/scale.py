@@ -25,9 +25,8 @@ class Calibration(BaseModel):
     the most cautious line counts. Shortfalls are held within `shortfalls`, the range that was
     calibrated; a scan that falls further short is refused.
 
-    A score never claims less than `margin` times the rate that these strangers had. At a site of which
-    nothing is known, strangers are taken to reach as far as `worst_deviate`: see `mien.model.sites`. The
-    defaults suit a scale that was fitted to a few people, or to look-alikes, with no inflation to help it.
+    Whatever a site shows, a score claims at least `margin` times the rate that these strangers had. Real
+    people resemble each other more than a few people or look-alikes show, so by default that is tenfold.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -37,7 +36,6 @@ class Calibration(BaseModel):
     shortfalls: tuple[FiniteFloat, FiniteFloat]
     tails: tuple[tuple[PositiveFloat, FiniteFloat], ...] = Field(min_length=1)
     margin: float = Field(default=10.0, ge=0.01, le=1000)
-    worst_deviate: float = Field(default=6.2, ge=3, le=12)
 
     def standard_scores(
         self, similarities: Floats, row_qualities: Floats, column_qualities: Floats

@@ -11,7 +11,7 @@ rest. Nothing is stored, so a person's part in all this ends when they are remov
 """
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +28,11 @@ _COPY_COSINE = 0.9  # Enrolled templates this alike are one face under two names
 _MEANS = np.arange(-2.0, 6.1, 0.25)
 _SPREADS = np.array([0.6, 0.72, 0.84, 0.92, 1.0, 1.08, 1.18, 1.3, 1.45])
 _TYPICAL_MEAN, _MEAN_SD = 1.0, 2.0
-_TYPICAL_SPREAD, _LOG_SPREAD_SD = 1.0, 0.16
-# How fast the prior falls for sites whose strangers reach further than the calibration's `worst_deviate`.
-_BEYOND_SD = 0.3
+# Groups of look-alikes widen a site's spread, and show only as far as a scan's quality lets them.
+_QUALITIES, _TYPICAL_SPREADS, _LOG_SPREAD_SD = (0.72, 0.82), (0.76, 1.0), 0.14
+_QUALITY_SD = 0.05  # One sensor's enrolments differ in quality by about this much.
+# How far the strangers of any likely site reach, and how fast the prior falls for sites that reach further.
+_WORST_DEVIATE, _BEYOND_SD = 6.2, 0.3
 _FAR_TAIL = 4.0  # How many spreads above its mean a site's strangers reach.
 # The share of the cohort that a group of peers may be, and the prior chance that a gallery has two groups.
 _SHARES = np.array([0.02, 0.08, 0.25, 0.55])
@@ -47,6 +49,7 @@ _REFERENCE_SLACK = 1.0
 
 # Cohorts are counted in bins, and scores are read from a table that goes on in a straight line past its end.
 _LOWEST_BIN, _BIN_WIDTH = -5.0, 0.25
+_BINS = round((_WORST_DEVIATE + _SAME_PERSON - _LOWEST_BIN) / _BIN_WIDTH)
 _FIRST_KNOT, _KNOT_STEP, _KNOTS = -8.0, 0.125, 240
 _AT_KNOTS = _FIRST_KNOT + _KNOT_STEP * np.arange(_KNOTS)
 
@@ -54,12 +57,13 @@ _AT_KNOTS = _FIRST_KNOT + _KNOT_STEP * np.arange(_KNOTS)
 class _Hypotheses(NamedTuple):
     """H hypotheses about a site, each a mixture of two among G normal distributions.
 
-    `log_prior` is (H,), and `log_likelihoods` (bins, H). `peers`, `rest` and `among_peers` are (H,): the two
-    groups, and the chance that a stranger is in the first. `tails` (G, knots) is each group's false match
-    rate at each deviate.
+    `log_prior`, which leaves the spread out, and `log_spreads` are (H,), and `log_likelihoods` (bins, H).
+    `peers`, `rest` and `among_peers` are (H,): the two groups, and the chance that a stranger is in the
+    first. `tails` (G, knots) is each group's false match rate at each deviate.
     """
 
     log_prior: Floats
+    log_spreads: Floats
     log_likelihoods: Floats
     peers: Ints
     rest: Ints
@@ -76,24 +80,30 @@ def without_copies(cohort: Stack) -> Stack:
     return cohort.take(~np.triu(cohort.vectors @ cohort.vectors.T > _COPY_COSINE, 1).any(axis=0))
 
 
-def tables(calibration: Calibration, cohorts: Floats) -> Floats:
-    """For N templates' (N, C) deviates against the cohort, the (N, knots) scores that `look_up` reads.
+def tables(calibration: Calibration, cohorts: Floats, qualities: Floats, weights: Floats) -> Floats:
+    """The (N, knots) scores that `look_up` reads, for N templates of these `qualities`.
 
-    Each one's best match in the cohort is left out, since that may be its own person.
+    `cohorts` are their (N, C) deviates against the cohort, whose members count by (N, C) `weights`. Each
+    one's best match is left out, since that may be its own person.
     """
-    known = _hypotheses(calibration.worst_deviate, calibration.margin)
-    counts = _histograms(np.ascontiguousarray(cohorts, np.float32), len(known.log_likelihoods))
-    odds = known.log_prior + counts @ known.log_likelihoods
+    known = _hypotheses()
+    typical = np.log(np.interp(qualities, _QUALITIES, _TYPICAL_SPREADS), dtype=np.float32)[:, None]
+    odds = known.log_prior - np.square((known.log_spreads - typical) / _LOG_SPREAD_SD) / 2
+    odds += _histograms(np.ascontiguousarray(cohorts, np.float32), weights) @ known.log_likelihoods
     odds = np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -40))
-    return _as_scores(
-        _groups(odds, known.peers, known.rest, known.among_peers, len(known.tails)) @ known.tails,
-        calibration.margin,
-    )
+    groups = _groups(odds, known.peers, known.rest, known.among_peers, len(known.tails))
+    return _as_scores(np.maximum(_SITE_MARGIN * groups @ known.tails, _least_rates(calibration.margin)))
+
+
+def relevance(references: Stack, cohort: Stack) -> Floats:
+    """How much each of the cohort says about each reference's site. Someone of quite another quality was
+    enrolled with another sensor, and says nothing."""
+    return np.exp(-np.square((references.qualities[:, None] - cohort.qualities) / _QUALITY_SD) / 2)
 
 
 def calibrated_scores(calibration: Calibration, deviates: Floats) -> Floats:
     """The scores that (P, R) deviates have where strangers are as calibrated. No site's are higher."""
-    table = _as_scores(_tail(_AT_KNOTS), calibration.margin)
+    table = _as_scores(_least_rates(calibration.margin))
     return look_up(deviates, *(np.tile(table, (count, 1)) for count in deviates.shape))
 
 
@@ -102,22 +112,29 @@ def look_up(deviates: Floats, row_tables: Floats, column_tables: Floats) -> Floa
     return _look_up(np.ascontiguousarray(deviates, np.float32), row_tables, column_tables, _REFERENCE_SLACK)
 
 
-def _as_scores(rates: Floats, margin: float) -> Floats:
-    """Near 0 the margin shrinks, so that no score is negative."""
-    decades = -np.log10(np.minimum(rates, 1))
-    return np.clip(decades - math.log10(margin), decades / 2, 2 * decades).astype(np.float32)
+@lru_cache
+def _least_rates(margin: float) -> Floats:
+    """The calibration's own rate at each knot, with its margin. Among common scores every model's is tenfold,
+    so that theirs all begin at 0 and can be fused."""
+    rates = _tail(_AT_KNOTS)
+    return rates * np.maximum(margin, np.minimum(10, 300 * rates))
 
 
-@lru_cache(maxsize=4)
-def _hypotheses(worst_deviate: float, margin: float) -> _Hypotheses:
+def _as_scores(rates: Floats) -> Floats:
+    """-log10 of rates that run up to 10, bent below a score of 1 so that none is negative."""
+    decades = -np.log10(np.minimum(rates, 10))
+    return np.maximum(decades, (decades + 1) / 2).astype(np.float32)
+
+
+@cache
+def _hypotheses() -> _Hypotheses:
     means, spreads = (values.ravel() for values in np.meshgrid(_MEANS, _SPREADS))
-    beyond = np.maximum(means + _FAR_TAIL * spreads - worst_deviate, 0)
-    surprises = (means - _TYPICAL_MEAN) / _MEAN_SD, np.log(spreads / _TYPICAL_SPREAD) / _LOG_SPREAD_SD
+    beyond = np.maximum(means + _FAR_TAIL * spreads - _WORST_DEVIATE, 0)
     # The tail beyond the worst site is exponential, so that enough people can still show one that is worse.
     prior = np.exp(
-        -0.5 * np.square(surprises).sum(axis=0) - np.minimum(beyond / _BEYOND_SD, beyond**2 / _BEYOND_SD) * 2
+        -np.square((means - _TYPICAL_MEAN) / _MEAN_SD) / 2 - 2 * np.minimum(beyond, beyond**2) / _BEYOND_SD
     )
-    edges = np.arange(_LOWEST_BIN, worst_deviate + _SAME_PERSON, _BIN_WIDTH)
+    edges = _LOWEST_BIN + _BIN_WIDTH * np.arange(_BINS + 1)
     # A thousandth of any cohort is spread evenly over the bins, so that one odd deviate decides nothing.
     bins = -np.diff(_tail((edges - means[:, None]) / spreads[:, None])) + 1e-3 / len(edges)
     coarse = np.flatnonzero((means % 0.5 == 0) & (abs(spreads - 1) < 0.3))
@@ -126,18 +143,18 @@ def _hypotheses(worst_deviate: float, margin: float) -> _Hypotheses:
     peers, rest = (np.concatenate([alone, np.tile(side, len(_SHARES))]) for side in pairs.T)
     shares = np.concatenate([np.ones(len(alone)), _SHARES.repeat(len(pairs))])
     mixed = prior[peers[len(alone) :]]
-    at_site = _tail((_AT_KNOTS - means[:, None]) / spreads[:, None]) * (_SITE_MARGIN / margin)
     return _Hypotheses(
         np.log(np.concatenate([(1 - _MIXED) * prior / prior.sum(), _MIXED * mixed / mixed.sum()])).astype(
             np.float32
         ),
+        np.log(spreads[peers], dtype=np.float32),
         np.log(shares * bins[peers].T + (1 - shares) * bins[rest].T).astype(np.float32, order="C"),
         peers,
         rest,
         # The promise is for each person and not only on average, so a small group counts for more than its
         # share.
         np.sqrt(shares),
-        np.maximum(at_site, _tail(_AT_KNOTS)),
+        _tail((_AT_KNOTS - means[:, None]) / spreads[:, None]),
     )
 
 
@@ -152,18 +169,16 @@ def _erfc(values: Floats) -> Floats:
 
 
 @kernel
-def _histograms(cohorts: Floats, bins: int) -> Floats:
+def _histograms(cohorts: Floats, weights: Floats) -> Floats:
     """Count each row's deviates, less its highest and any beyond the bins, as at most `_MOST_EVIDENCE`."""
-    counts, weight = (
-        np.zeros((len(cohorts), bins), np.float32),
-        min(_MOST_EVIDENCE / (cohorts.shape[1] + 1e-9), 1),
-    )
+    counts = np.zeros((len(cohorts), _BINS), np.float32)
     for row in range(len(cohorts) if cohorts.shape[1] else 0):
         best = cohorts[row].argmax()
         for column in range(cohorts.shape[1]):
             place = (cohorts[row, column] - _LOWEST_BIN) / _BIN_WIDTH
-            if column != best and 0 <= place < bins:
-                counts[row, int(place)] += weight
+            if column != best and 0 <= place < _BINS:
+                counts[row, int(place)] += weights[row, column]
+        counts[row] *= _MOST_EVIDENCE / max(counts[row].sum(), _MOST_EVIDENCE)
     return counts
 
 

@@ -10,11 +10,12 @@ from pydantic import NonNegativeInt
 from mien.arrays import Arrays, Floats
 from mien.face.finder import Finder
 from mien.model import provenance
-from mien.model.calibration import Group, calibrate, recalibrate
+from mien.model.calibration import Group, calibrate, recalibrate, supported_fmr
 from mien.model.encoder import Stack
 from mien.model.inputs.ranges import RangeInput
 from mien.model.model import Model
 from mien.model.network_encoder import NetworkEncoder, stack_of, typical_length_of
+from mien.model.scale import Calibration
 from mien.model.specimens import Needs
 from mien.runtime.network import Network
 from mien.synthesis.people import Population
@@ -28,10 +29,12 @@ from mien.training.range_net.config import CalibrationConfig, EncoderConfig
 from mien.training.range_net.learning import train_encoder
 from mien.training.workspace import joined
 
-# Centred cohorts give the scale of strangers who share nothing, so it needs only a small margin. A site's
-# strangers can reach further on it.
-_FOR_CENTRED_COHORTS = {"margin": 1.5, "worst_deviate": 6.6}
-_MEASURED = 3000  # Scans from which the typical length of a vector is taken.
+# Thousands of centred people give the scale of strangers who share nothing. It is widened by this factor,
+# which leaves room for real sites. In return, a gallery that shows itself to be as easy needs no further
+# margin.
+_WIDENING, _MARGIN = 1.05, 0.1
+_MEASURED_FMR = 1e-3  # Cohorts that cannot measure this rate keep the usual margin.
+_TYPICAL_SCANS = 3000  # Scans from which the typical length of a vector is taken.
 
 
 class RangeNetRecipe(Recipe):
@@ -76,9 +79,8 @@ class RangeNetRecipe(Recipe):
             "trained_on": f"{scans} scans of {people} people, generated from ICT-FaceKit",
             "calibrated_on": f"{len(cohorts)} generated cohorts of {self.calibration.people} people",
         }
-        groups = [Group(_centred(_stack(encoder, cohort["images"])), cohort["people"]) for cohort in cohorts]
-        calibration = calibrate(groups).model_copy(update=_FOR_CENTRED_COHORTS)
-        return Model(finder, encoder, calibration, history, self.release)
+        groups = [Group(_stack(encoder, cohort["images"]), cohort["people"]) for cohort in cohorts]
+        return Model(finder, encoder, _site_free_calibration(groups), history, self.release)
 
     def _from_datasets(self, job: Job) -> Model:
         """Train on most of the people, and calibrate on the rest."""
@@ -95,7 +97,7 @@ class RangeNetRecipe(Recipe):
         network = train_encoder(faces, others, finder.shape, self.encoder, self.seed, workspace, start)
         settings, typical = (
             RangeInput(grid=finder.shape.grid).model_dump(),
-            typical_length_of(_output(network, faces["images"][:_MEASURED])),
+            typical_length_of(_output(network, faces["images"][:_TYPICAL_SCANS])),
         )
         return NetworkEncoder(job.method, settings, network, typical_length=typical)
 
@@ -110,6 +112,14 @@ def _arrays(labelled: LabelledScans) -> Arrays:
 
 def _stack(encoder: NetworkEncoder, images: Floats) -> Stack:
     return stack_of(_output(encoder.network, images), True, encoder.typical_length)
+
+
+def _site_free_calibration(cohorts: list[Group]) -> Calibration:
+    plain = calibrate([cohort._replace(stack=_centred(cohort.stack)) for cohort in cohorts])
+    if supported_fmr(cohorts) > _MEASURED_FMR:
+        return plain
+    tails = tuple((slope / _WIDENING, intercept / _WIDENING) for slope, intercept in plain.tails)
+    return plain.model_copy(update={"tails": tails, "margin": _MARGIN})
 
 
 def _centred(stack: Stack) -> Stack:
