@@ -29,23 +29,28 @@ _MEANS = np.arange(-2.0, 6.1, 0.25)
 _SPREADS = np.array([0.6, 0.72, 0.84, 0.92, 1.0, 1.08, 1.18, 1.3, 1.45])
 _TYPICAL_MEAN, _MEAN_SD = 1.0, 2.0
 # Groups of look-alikes widen a site's spread, and show only as far as a scan's quality lets them.
-_QUALITIES, _TYPICAL_SPREADS, _LOG_SPREAD_SD = (0.72, 0.82), (0.76, 1.0), 0.14
+_QUALITIES, _TYPICAL_SPREADS, _LOG_SPREAD_SD = (0.74, 0.82), (0.76, 1.25), 0.14
 _QUALITY_SD = 0.05  # One sensor's enrolments differ in quality by about this much.
 # How far the strangers of any likely site reach, and how fast the prior falls for sites that reach further.
 _WORST_DEVIATE, _BEYOND_SD = 6.2, 0.3
 _FAR_TAIL = 4.0  # How many spreads above its mean a site's strangers reach.
 # The share of the cohort that a group of peers may be, and the prior chance that a gallery has two groups.
-_SHARES = np.array([0.02, 0.08, 0.25, 0.55])
-_MIXED = 0.2
-_LEAST_APART = 1.2  # Groups whose means are closer than this are as good as one with a wider spread.
-_MOST_EVIDENCE = 400  # Deviates are not quite normal, so a cohort counts as at most this many people.
-_SITE_MARGIN = 1.5  # A score claims a rate this many times higher than the site's evidence says.
+_SHARES = np.array([0.03, 0.08, 0.25, 0.55])
+_MIXED = 0.01
+_LEAST_APART = 1.9  # Groups whose means are closer than this are as good as one with a wider spread.
+_MOST_EVIDENCE = 600  # Deviates are not quite normal, so a cohort counts as at most this many people.
+_SITE_MARGIN = 1.2  # A score claims a rate this many times higher than the site's evidence says.
 # So far beyond the worst site, a deviate is the same person under a second name, and says nothing of
 # strangers.
 _SAME_PERSON = 1.5
 # References are often clearer than probes, and then more alike among themselves than any probe is to them. So
 # a reference's own table counts only where it is this much stricter than the probe's.
-_REFERENCE_SLACK = 1.0
+_REFERENCE_SLACK = 0.7
+# A few look-alikes among hundreds of others leave no trace in a cohort. So a pair gains from a known site
+# only as far as its quality makes that needful: by the product of its qualities, it has to reach these
+# deviates to score 4, or else it scores as a lone pair. Beyond them it gains this much for each further
+# deviate.
+_PAIR_QUALITIES, _NEEDED_DEVIATES, _GAIN = (0.66, 0.82), (3.3, 5.2), 12.0
 
 # Cohorts are counted in bins, and scores are read from a table that goes on in a straight line past its end.
 _LOWEST_BIN, _BIN_WIDTH = -5.0, 0.25
@@ -81,18 +86,23 @@ def without_copies(cohort: Stack) -> Stack:
 
 
 def tables(calibration: Calibration, cohorts: Floats, qualities: Floats, weights: Floats) -> Floats:
-    """The (N, knots) scores that `look_up` reads, for N templates of these `qualities`.
+    """What `look_up` needs of N templates: their scores at each knot, and last their `qualities`.
 
     `cohorts` are their (N, C) deviates against the cohort, whose members count by (N, C) `weights`. Each
     one's best match is left out, since that may be its own person.
     """
+    return _tables(_least_rates(calibration.margin), cohorts, qualities, weights)
+
+
+def _tables(least_rates: Floats, cohorts: Floats, qualities: Floats, weights: Floats) -> Floats:
     known = _hypotheses()
     typical = np.log(np.interp(qualities, _QUALITIES, _TYPICAL_SPREADS), dtype=np.float32)[:, None]
     odds = known.log_prior - np.square((known.log_spreads - typical) / _LOG_SPREAD_SD) / 2
     odds += _histograms(np.ascontiguousarray(cohorts, np.float32), weights) @ known.log_likelihoods
     odds = np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -40))
     groups = _groups(odds, known.peers, known.rest, known.among_peers, len(known.tails))
-    return _as_scores(np.maximum(_SITE_MARGIN * groups @ known.tails, _least_rates(calibration.margin)))
+    rates = np.maximum(_SITE_MARGIN * groups @ known.tails, least_rates)
+    return np.column_stack([_as_scores(rates), qualities.astype(np.float32)])
 
 
 def relevance(references: Stack, cohort: Stack) -> Floats:
@@ -103,13 +113,32 @@ def relevance(references: Stack, cohort: Stack) -> Floats:
 
 def calibrated_scores(calibration: Calibration, deviates: Floats) -> Floats:
     """The scores that (P, R) deviates have where strangers are as calibrated. No site's are higher."""
-    table = _as_scores(_least_rates(calibration.margin))
-    return look_up(deviates, *(np.tile(table, (count, 1)) for count in deviates.shape))
+    table = np.append(_as_scores(_least_rates(calibration.margin)), np.float32(0))
+    return _look_up(
+        np.ascontiguousarray(deviates, np.float32),
+        *(np.tile(table, (count, 1)) for count in deviates.shape),
+        table,
+        _rules(),
+    )
 
 
 def look_up(deviates: Floats, row_tables: Floats, column_tables: Floats) -> Floats:
     """The scores of (P, R) deviates: for each, the lower of its probe's table and its reference's."""
-    return _look_up(np.ascontiguousarray(deviates, np.float32), row_tables, column_tables, _REFERENCE_SLACK)
+    return _look_up(
+        np.ascontiguousarray(deviates, np.float32), row_tables, column_tables, _lone_table(), _rules()
+    )
+
+
+def _rules() -> Floats:
+    return np.array([_REFERENCE_SLACK, *_PAIR_QUALITIES, *_NEEDED_DEVIATES, _GAIN])
+
+
+@cache
+def _lone_table() -> Floats:
+    """The scores of a clear pair of which nothing is known. They do not depend on the calibration's
+    margin."""
+    nothing = np.empty((1, 0), np.float32)
+    return _tables(_least_rates(0.0), nothing, np.ones(1), nothing)[0]
 
 
 @lru_cache
@@ -195,9 +224,9 @@ def _groups(odds: Floats, peers: Ints, rest: Ints, among_peers: Floats, count: i
 
 
 @kernel
-def _look_up(deviates: Floats, rows: Floats, columns: Floats, slack: float) -> Floats:
-    """Interpolate in both tables, and take the lower. What is not a number scores 0."""
-    found = np.empty_like(deviates)
+def _look_up(deviates: Floats, rows: Floats, columns: Floats, lone: Floats, rules: Floats) -> Floats:
+    """Interpolate in the tables, and take the strictest. What is not a number scores 0."""
+    found, (slack, poor, clear, least, most, gain) = np.empty_like(deviates), rules
     for r in range(len(rows)):
         for c in range(len(columns)):
             place = (deviates[r, c] - _FIRST_KNOT) / _KNOT_STEP
@@ -207,5 +236,8 @@ def _look_up(deviates: Floats, rows: Floats, columns: Floats, slack: float) -> F
                 min(rows[r, knot], columns[c, knot] + slack),
                 min(rows[r, knot + 1], columns[c, knot + 1] + slack),
             )
-            found[r, c] = below + (place - knot) * (above - below)
+            clarity = min(max((rows[r, _KNOTS] * columns[c, _KNOTS] - poor) / (clear - poor), 0), 1)
+            earned = 4 + gain * (_FIRST_KNOT + _KNOT_STEP * place - least - clarity * (most - least))
+            alone = lone[knot] + (place - knot) * (lone[knot + 1] - lone[knot])
+            found[r, c] = min(below + (place - knot) * (above - below), max(alone, earned))
     return found

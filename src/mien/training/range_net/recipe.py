@@ -32,7 +32,7 @@ from mien.training.workspace import joined
 # Thousands of centred people give the scale of strangers who share nothing. It is widened by this factor,
 # which leaves room for real sites. In return, a gallery that shows itself to be as easy needs no further
 # margin.
-_WIDENING, _MARGIN = 1.05, 0.1
+_WIDENING, _MARGIN = 1.05, 0.03
 _MEASURED_FMR = 1e-3  # Cohorts that cannot measure this rate keep the usual margin.
 _TYPICAL_SCANS = 3000  # Scans from which the typical length of a vector is taken.
 
