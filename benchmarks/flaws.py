@@ -54,6 +54,28 @@ def shrunk(*who):
     return mien.Scan(0.82 * scan(*frame(*who)).points)
 
 
+def processed(change):
+    """A filter in the camera's driver."""
+
+    def flaw(*who):
+        depth, camera = frame(*who)
+        return scan((depth > 0) * change(depth), camera)
+
+    return flaw
+
+
+def resampled(source):
+    """Each pixel shows the one that `source` names. Both count from the middle of the face."""
+
+    def change(depth):
+        middle = np.reshape(
+            ndimage.center_of_mass((depth > 0) & (depth < depth[depth > 0].min() + 40)), (2, 1, 1)
+        )
+        return ndimage.map_coordinates(depth, middle + source(*(np.indices(depth.shape) - middle)), order=0)
+
+    return processed(change)
+
+
 # Training has seen flaws of these kinds.
 KNOWN = {
     **{cover: covered_by(cover) for cover in ("mask", "blindfold", "visor", "hand")},
@@ -63,4 +85,13 @@ KNOWN = {
     "wrong focal length": wrong_focal_length,
     "0.82 of life size": shrunk,
 }
-UNSEEN = {}
+# These were written once training was over.
+UNSEEN = {
+    "median filter": processed(lambda depth: ndimage.median_filter(depth, 11)),
+    "interlaced rows": processed(lambda depth: depth + 3.0 * (np.arange(len(depth)) // 2 % 2)[:, None]),
+    "hollows filled": processed(lambda depth: ndimage.grey_opening(depth, size=15)),
+    "rolling shutter": resampled(lambda row, column: (row, column + 0.12 * row)),
+    "barrel distortion": resampled(
+        lambda row, column: np.array([row, column]) * (1 + 6e-6 * (row**2 + column**2))
+    ),
+}

@@ -4,6 +4,8 @@ from scipy.spatial import Delaunay
 
 import mien
 from mien import Refusal
+from mien.synthesis.scenery import non_face
+from mien.synthesis.sensors import DepthCamera
 from tests.helpers import MM_PER_UNIT, tumbled
 
 
@@ -151,3 +153,11 @@ def shapes():
 @pytest.mark.parametrize("points", [pytest.param(points, id=name) for name, points in shapes()])
 def test_what_is_not_a_face_is_refused(points, model):
     assert refusal(model, mien.Scan(points)).kind in (Refusal.NO_FACE, Refusal.SCALE)
+
+
+def test_a_thing_that_is_more_like_a_face_than_not_is_still_no_face(model):
+    # Of 400 such things, this one comes closest to passing the gate.
+    rng = np.random.default_rng(383)
+    with pytest.raises(mien.NoFaceError) as refusal:
+        model.locate(DepthCamera.draw(rng).capture(non_face(rng), rng, 280).scan)
+    assert refusal.value.kind is mien.Refusal.NO_FACE

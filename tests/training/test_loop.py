@@ -62,7 +62,7 @@ def test_the_best_weights_are_kept_and_patience_stops_early(tmp_path):
 
 @pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
 def test_mixed_precision_learns_the_same(precision, tmp_path, monkeypatch):
-    monkeypatch.setattr("mien.training.loop.mixed_precision", lambda: precision)
+    monkeypatch.setattr("mien.training.loop.mixed_precision", lambda _: precision)
     line, seen = Line(), set()
     line.module.register_forward_hook(lambda module, given, output: seen.add(output.dtype))
     line.fit(tmp_path)
