@@ -114,12 +114,8 @@ def relevance(references: Stack, cohort: Stack) -> Floats:
 def calibrated_scores(calibration: Calibration, deviates: Floats) -> Floats:
     """The scores that (P, R) deviates have where strangers are as calibrated. No site's are higher."""
     table = np.append(_as_scores(_least_rates(calibration.margin)), np.float32(0))
-    return _look_up(
-        np.ascontiguousarray(deviates, np.float32),
-        *(np.tile(table, (count, 1)) for count in deviates.shape),
-        table,
-        _rules(),
-    )
+    rows, columns = (np.tile(table, (count, 1)) for count in deviates.shape)
+    return _look_up(np.ascontiguousarray(deviates, np.float32), rows, columns, table, _rules())
 
 
 def look_up(deviates: Floats, row_tables: Floats, column_tables: Floats) -> Floats:
