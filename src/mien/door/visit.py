@@ -12,7 +12,7 @@ from mien.arrays import Floats
 from mien.door import liveness
 from mien.door.watcher import Clip, Watcher
 from mien.face.tracking import Fusion
-from mien.model.bursts import GOOD_QUALITY, agreement
+from mien.model.bursts import agreement
 from mien.model.template import Template, combine
 
 # A visit looks for a name no sooner than at these times, so however long it lasts it has only so many
@@ -28,6 +28,7 @@ LIVENESS_S = 4.5  # How long a person has to move their mouth, from when they ar
 # The scores that a single clip needs: to show that the named person is still there, and to count for
 # liveness.
 _STILL_THERE, _SAME_FACE = 2.0, 3.0
+_GOOD_QUALITY = 0.74  # Clips that are poorer gain from being fused with each other.
 _KEPT_CLIPS = 12
 _MOST_AT_REST = 6  # Clips in the face that others are compared with. More would blur a slow movement away.
 
@@ -68,7 +69,7 @@ class Visit:
             self._total.absorb(clip.fusion)
         if clip.refusal is None:
             self.template = combine(
-                [t for t in self._clips if t.quality >= min(GOOD_QUALITY, clip.template.quality)]
+                [t for t in self._clips if t.quality >= min(_GOOD_QUALITY, clip.template.quality)]
             )
 
     def probe(self) -> Template | None:
@@ -77,7 +78,7 @@ class Visit:
         if self.name or not self._clips or self._looks >= (due := sum(at_s <= age_s for at_s in _LOOKS_S)):
             return None
         probe = self.template
-        if median(t.quality for t in self._clips) < GOOD_QUALITY and self._total.frames > 1:
+        if median(t.quality for t in self._clips) < _GOOD_QUALITY and self._total.frames > 1:
             fused = self._watcher.clip_of(self._total)
             probe = probe if fused.refusal else fused.template
         if probe is not None:
@@ -92,7 +93,7 @@ class Visit:
     @property
     def exhausted(self) -> bool:
         """Whether looking for longer would be of no use."""
-        clear = self.template is not None and self.template.quality >= GOOD_QUALITY
+        clear = self.template is not None and self.template.quality >= _GOOD_QUALITY
         return self.seen and self._watcher.now_s - self.began_s > (_CLEAR_FOR_S if clear else _POOR_FOR_S)
 
     @property

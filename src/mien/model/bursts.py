@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mien.model.model import Model
 
 # From this quality up, averaging templates is better than fusing surfaces, above all across poses.
-GOOD_QUALITY = 0.74
+_AVERAGED_QUALITY = 0.62
 # Scans of one sitting have about the product of their qualities as their cosine. They disagree below this
 # share of it, or below this deviate if that is lower.
 _AGREEING_SHARE, _AGREEING_DEVIATE = 0.65, 2.7
@@ -43,7 +43,7 @@ def embed_burst(model: "Model", frames: Sequence[Any], need_face: bool) -> Templ
     if (
         len(surfaces) == len(frames) > 1
         and model.encoder.needs is Needs.FACE
-        and median(qualities or [0]) < GOOD_QUALITY
+        and median(qualities or [0]) < _AVERAGED_QUALITY
     ):
         with suppress(NoFaceError):
             return _fused(model, surfaces)

@@ -32,7 +32,7 @@ _TYPICAL_MEAN, _MEAN_SD = 1.0, 2.0
 _QUALITIES, _TYPICAL_SPREADS, _LOG_SPREAD_SD = (0.74, 0.82), (0.76, 1.25), 0.14
 _QUALITY_SD = 0.05  # One sensor's enrolments differ in quality by about this much.
 # How far the strangers of any likely site reach, and how fast the prior falls for sites that reach further.
-_WORST_DEVIATE, _BEYOND_SD = 6.2, 0.3
+_WORST_DEVIATE, _BEYOND_SD = 6.3, 0.3
 _FAR_TAIL = 4.0  # How many spreads above its mean a site's strangers reach.
 # The share of the cohort that a group of peers may be, and the prior chance that a gallery has two groups.
 _SHARES = np.array([0.03, 0.08, 0.25, 0.55])
@@ -50,12 +50,13 @@ _REFERENCE_SLACK = 0.7
 # only as far as its quality makes that needful: by the product of its qualities, it has to reach these
 # deviates to score 4, or else it scores as a lone pair. Beyond them it gains this much for each further
 # deviate.
-_PAIR_QUALITIES, _NEEDED_DEVIATES, _GAIN = (0.66, 0.82), (3.3, 5.2), 12.0
+_PAIR_QUALITIES, _NEEDED_DEVIATES, _GAIN = (0.66, 0.82), (3.85, 4.75), 20.0
 
 # Cohorts are counted in bins, and scores are read from a table that goes on in a straight line past its end.
 _LOWEST_BIN, _BIN_WIDTH = -5.0, 0.25
 _BINS = round((_WORST_DEVIATE + _SAME_PERSON - _LOWEST_BIN) / _BIN_WIDTH)
 _FIRST_KNOT, _KNOT_STEP, _KNOTS = -8.0, 0.125, 240
+_QUALITY, _EVIDENCE = _KNOTS, _KNOTS + 1  # The columns that follow the knots.
 _AT_KNOTS = _FIRST_KNOT + _KNOT_STEP * np.arange(_KNOTS)
 
 
@@ -86,7 +87,8 @@ def without_copies(cohort: Stack) -> Stack:
 
 
 def tables(calibration: Calibration, cohorts: Floats, qualities: Floats, weights: Floats) -> Floats:
-    """What `look_up` needs of N templates: their scores at each knot, and last their `qualities`.
+    """What `look_up` needs of N templates: their scores at each knot, their `qualities`, and how many people
+    of the cohort count.
 
     `cohorts` are their (N, C) deviates against the cohort, whose members count by (N, C) `weights`. Each
     one's best match is left out, since that may be its own person.
@@ -98,11 +100,12 @@ def _tables(least_rates: Floats, cohorts: Floats, qualities: Floats, weights: Fl
     known = _hypotheses()
     typical = np.log(np.interp(qualities, _QUALITIES, _TYPICAL_SPREADS), dtype=np.float32)[:, None]
     odds = known.log_prior - np.square((known.log_spreads - typical) / _LOG_SPREAD_SD) / 2
-    odds += _histograms(np.ascontiguousarray(cohorts, np.float32), weights) @ known.log_likelihoods
+    counts = _histograms(np.ascontiguousarray(cohorts, np.float32), weights)
+    odds += counts @ known.log_likelihoods
     odds = np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -40))
     groups = _groups(odds, known.peers, known.rest, known.among_peers, len(known.tails))
     rates = np.maximum(_SITE_MARGIN * groups @ known.tails, least_rates)
-    return np.column_stack([_as_scores(rates), qualities.astype(np.float32)])
+    return np.column_stack([_as_scores(rates), qualities.astype(np.float32), counts.sum(axis=1)])
 
 
 def relevance(references: Stack, cohort: Stack) -> Floats:
@@ -113,7 +116,7 @@ def relevance(references: Stack, cohort: Stack) -> Floats:
 
 def calibrated_scores(calibration: Calibration, deviates: Floats) -> Floats:
     """The scores that (P, R) deviates have where strangers are as calibrated. No site's are higher."""
-    table = np.append(_as_scores(_least_rates(calibration.margin)), np.float32(0))
+    table = np.pad(_as_scores(_least_rates(calibration.margin)), (0, 2))
     rows, columns = (np.tile(table, (count, 1)) for count in deviates.shape)
     return _look_up(np.ascontiguousarray(deviates, np.float32), rows, columns, table, _rules())
 
@@ -228,11 +231,13 @@ def _look_up(deviates: Floats, rows: Floats, columns: Floats, lone: Floats, rule
             place = (deviates[r, c] - _FIRST_KNOT) / _KNOT_STEP
             place = place if place > 0 else 0.0
             knot = int(min(place, _KNOTS - 2))
-            below, above = (
-                min(rows[r, knot], columns[c, knot] + slack),
-                min(rows[r, knot + 1], columns[c, knot + 1] + slack),
-            )
-            clarity = min(max((rows[r, _KNOTS] * columns[c, _KNOTS] - poor) / (clear - poor), 0), 1)
+            row_quality, column_quality = rows[r, _QUALITY], columns[c, _QUALITY]
+            # In a lone pair the poorer scan is the probe, so that their order does not matter.
+            swapped = rows[r, _EVIDENCE] == 0 and column_quality < row_quality
+            row_slack, column_slack = (slack, 0.0) if swapped else (0.0, slack)
+            below = min(rows[r, knot] + row_slack, columns[c, knot] + column_slack)
+            above = min(rows[r, knot + 1] + row_slack, columns[c, knot + 1] + column_slack)
+            clarity = min(max((row_quality * column_quality - poor) / (clear - poor), 0), 1)
             earned = 4 + gain * (_FIRST_KNOT + _KNOT_STEP * place - least - clarity * (most - least))
             alone = lone[knot] + (place - knot) * (lone[knot + 1] - lone[knot])
             found[r, c] = min(below + (place - knot) * (above - below), max(alone, earned))
