@@ -54,7 +54,7 @@ def smoothed(depth):
     [
         (lambda depth: frame(np.rint(depth / 11) * 11), "coarse steps"),
         (lambda depth: frame(smoothed(depth)), "smoothed too much"),
-        (lambda depth: frame(np.where(depth < 1000, 1.45 * depth - 240, 0)), "stretched or flattened"),
+        (lambda depth: frame(np.where(depth < 1000, 0.55 * depth + 240, 0)), "stretched or flattened"),
         (lambda depth: frame(depth, replace(VGA, fx=500, fy=700)), "too wide or too narrow"),
         (lambda depth: frame(depth + 4 * np.sin(np.arange(480) / 3.5)[:, None]), "rippled"),
     ],

@@ -1,5 +1,7 @@
 """Scores at sites whose people share an offset. The vectors are drawn here, so the truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -73,15 +75,16 @@ def test_a_twin_in_the_gallery_does_not_hide_a_person(model, faces, tmp_path):
         assert gallery.verify("copy 3", faces["person1_laughing"])
 
 
-def test_averaging_frames_does_not_bring_strangers_closer(model):
+def test_inflation_undoes_most_of_what_averaging_does_for_strangers(model):
     rng = np.random.default_rng(0)
     frames = [
         [mien.Template(near(rng, v, 0.8), 0.8, model.fingerprint) for _ in range(9)]
         for v in site(rng, 150, 0.47)
     ]
     singles, bursts = [own[0] for own in frames], [combine(own) for own in frames]
-    single, burst = (
-        np.quantile(model.scores(t, t)[np.triu_indices(150, 1)], 0.99) for t in (singles, bursts)
+    plain = [replace(burst, inflation=1.0) for burst in bursts]
+    single, burst, uninflated = (
+        np.quantile(model.scores(t, t)[np.triu_indices(150, 1)], 0.99) for t in (singles, bursts, plain)
     )
-    assert burst < single + 0.1
+    assert burst - single < (uninflated - single) / 3
     assert combine([singles[0]] * 9).inflation == pytest.approx(1, abs=1e-5)
