@@ -20,6 +20,9 @@ def scan_preview(scan: Scan, face: Face | None) -> dict[str, str]:
     return {"points": base64.b64encode(rows.tobytes()).decode()}
 
 
-def comparison_preview(a: Face, b: Face) -> dict[str, str]:
+def comparison_preview(a: Face | None, b: Face | None) -> dict[str, str]:
+    """Each face and their heat map, as data URLs. It is empty if a face shows only once fused."""
+    if a is None or b is None:
+        return {}
     pictures = {"a": face_picture(a), "b": face_picture(b), "difference": difference_picture(a, b)}
     return {name: data_url(png_bytes(picture)) for name, picture in pictures.items()}

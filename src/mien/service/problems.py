@@ -1,10 +1,11 @@
 """Errors as RFC 9457 problem documents."""
 
 import logging
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -24,37 +25,76 @@ _STATUSES = (
     (errors.ScanError, 400),
     (errors.MienError, 422),
 )
+_CODES: dict[type, str] = {
+    errors.UnknownSubjectError: "unknown subject",
+    errors.DuplicateError: "duplicate",
+    errors.MismatchError: "mismatch",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Problem(Rejection):
-    """An error as the API reports it. `detail` repeats `reason`."""
+    """An error as the API reports it. `detail` repeats `reason`.
+
+    `code` names the cause for programs. `side` is the side of a comparison that was at fault, `field` the
+    first field that was not valid, and `subject` the person whom a duplicate face already belongs to.
+    """
 
     type: str = "about:blank"
     title: str
     status: int
     detail: str
+    code: str | None = None
+    side: str | None = None
+    field: str | None = None
+    subject: str | None = None
 
 
-def problem(status: int, cause: Rejection | str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+class _SideError(errors.MienError):
+    """What went wrong with one side of a comparison."""
+
+    def __init__(self, side: str, error: errors.MienError) -> None:
+        super().__init__(f"the {side} scan: {error}")
+        self.side, self.error = side, error
+
+
+@contextmanager
+def blaming(side: str) -> Iterator[None]:
+    """Make the problem document of any unreadable or refused scan name this side."""
+    try:
+        yield
+    except (errors.ScanError, errors.NoFaceError) as error:
+        raise _SideError(side, error) from error
+
+
+def problem(
+    status: int, cause: Rejection | str, headers: Mapping[str, str] | None = None, **members: Any
+) -> JSONResponse:
     cause = Rejection(cause) if isinstance(cause, str) else cause
     detail = str(cause.reason).encode(errors="replace").decode()
-    body = Problem(detail, cause.refusal, title=HTTPStatus(status).phrase, status=status, detail=detail)
+    body = Problem(
+        detail, cause.refusal, title=HTTPStatus(status).phrase, status=status, detail=detail, **members
+    )
     return JSONResponse(fields(body), status, headers, MEDIA_TYPE)
 
 
-def problem_for(error: Exception) -> JSONResponse:
+def problem_for(error: Exception, side: str | None = None) -> JSONResponse:
+    if isinstance(error, _SideError):
+        return problem_for(error.error, error.side)
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
-        return problem(422, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
+        faults = [(str(each["loc"][-1]), each["msg"]) for each in error.errors()]
+        text = "; ".join(f"{field}: {message}" for field, message in faults)
+        return problem(422, text, code="bad field", field=faults[0][0].encode(errors="replace").decode())
     status = next((status for kinds, status in _STATUSES if isinstance(error, kinds)), 500)
     if not isinstance(error, errors.MienError):
         return problem(500, "mien failed; this is not a verdict on the scan")
     if status == 503:  # The cause names the database, which is for the operator to see.
         logging.getLogger("mien").error("%s", error)
         return problem(503, "the gallery cannot be used just now", {"Retry-After": "5"})
-    return problem(status, Rejection.of(error))
+    code = getattr(error, "kind", None) or _CODES.get(type(error))
+    return problem(status, Rejection.of(error), code=code, side=side, subject=getattr(error, "subject", None))
 
 
 async def close_with(send: Send, error: Exception) -> None:
