@@ -12,6 +12,7 @@ from mien.errors import (
     NoFaceError,
     Refusal,
     ScanError,
+    ScanFault,
     UnknownSubjectError,
 )
 
@@ -77,6 +78,7 @@ __all__ = [
     "Refusal",
     "Scan",
     "ScanError",
+    "ScanFault",
     "Status",
     "Subject",
     "Template",

@@ -4,18 +4,48 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
+from typing import Self
 
 
 class MienError(Exception):
     """The base of all of mien's errors. Its message is written for the user."""
 
 
+class ScanFault(StrEnum):
+    """Why a file or an array cannot be read as a scan."""
+
+    UNREADABLE = "unreadable"  # It is missing, cut short or damaged.
+    UNKNOWN_FORMAT = "unknown format"
+    MISNAMED = "misnamed"  # Its name's ending is another format's.
+    UNSUPPORTED = "unsupported"  # It uses a part of its format that mien does not read.
+    NOT_DEPTH = "not depth"  # It is a picture.
+    EMPTY = "empty"
+    TOO_LARGE = "too large"
+    NEEDS_COMPANION = "needs a companion"  # Its data are in another file, which is not beside it.
+    SEVERAL_SCANS = "several scans"  # An archive holds more than one.
+    NEEDS_INTRINSICS = "needs intrinsics"
+    WRONG_INTRINSICS = "wrong intrinsics"
+    WRONG_SCALE = "wrong scale"  # The stated units, scale, depth scale or pixel size cannot be right.
+    NEEDS_EXTRA = "needs an extra"
+
+
 class ScanError(MienError):
-    """A file or an array cannot be read as a scan."""
+    """A file or an array cannot be read as a scan. `code` is for programs to branch on."""
+
+    def __init__(self, message: str, code: ScanFault = ScanFault.UNREADABLE) -> None:
+        super().__init__(message)
+        self.code = code
+
+    def within(self, name: object) -> Self:
+        """The same error, with the name of the file that it is about in front."""
+        return type(self)(f"{name}: {self}", self.code)
 
 
 class EmptyScanError(ScanError):
     """A scan has no valid point."""
+
+    def __init__(self, message: str, code: ScanFault = ScanFault.EMPTY) -> None:
+        super().__init__(message, code)
 
 
 class ModelError(MienError):

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Ints, Mask
-from mien.errors import EmptyScanError, ScanError
+from mien.errors import EmptyScanError, ScanError, ScanFault
 from mien.jit import kernel
+from mien.memory import reserve
 
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 # Several times what a whole-body scanner gives, and about 1 GB of working memory.
@@ -37,11 +38,14 @@ class Intrinsics:
     def __post_init__(self) -> None:
         sizes = (self.width, self.height, self.fx, self.fy, self.depth_scale)
         if not all(0 < size < math.inf for size in sizes) or not math.isfinite(self.cx + self.cy):
-            raise ScanError("intrinsics need a positive size, focal length and depth scale")
+            raise ScanError(
+                "intrinsics need a positive size, focal length and depth scale", ScanFault.WRONG_INTRINSICS
+            )
         if self.depth_scale < 1:
             raise ScanError(
                 f"the depth scale is counts per metre; for {self.depth_scale:g} m a count, give "
-                f"{1 / self.depth_scale:g}"
+                f"{1 / self.depth_scale:g}",
+                ScanFault.WRONG_SCALE,
             )
 
     def rescaled(self, width: int, height: int) -> "Intrinsics":
@@ -50,7 +54,8 @@ class Intrinsics:
         if abs(across / down - 1) > 0.01:
             raise ScanError(
                 f"the intrinsics are for {self.width}x{self.height}, which is not the shape of this "
-                f"{width}x{height} image; give the intrinsics of the depth stream"
+                f"{width}x{height} image; give the intrinsics of the depth stream",
+                ScanFault.WRONG_INTRINSICS,
             )
         cx, cy = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
         return Intrinsics(width, height, self.fx * across, self.fy * down, cx, cy, self.depth_scale)
@@ -58,23 +63,26 @@ class Intrinsics:
     def unproject(self, depth: Floats, mm_per_count: float = 1.0) -> Floats:
         """The (height, width) depths that are above 0, row by row, as (N, 3) points: x right, y
         down, z away."""
+        reserve(5 * depth.size + 20 * sum(depth.shape))
         across, down = (
             (np.arange(depth.shape[1]) - self.cx) / self.fx,
             (np.arange(depth.shape[0]) - self.cy) / self.fy,
         )
         with np.errstate(over="ignore", invalid="ignore"):
             frame = np.require(depth, np.float32, ["C", "W", "A"])
-            return _unproject(frame, across.astype("f4"), down.astype("f4"), mm_per_count)
+            readings = int(np.count_nonzero(frame > 0))
+            reserve(12 * readings)
+            return _unproject(frame, across.astype("f4"), down.astype("f4"), mm_per_count, readings)
 
 
 @kernel
-def _unproject(depth: Floats, across: Floats, down: Floats, mm_per_count: float) -> Floats:
-    points, count = np.empty((len(down) * len(across) + 1, 3), np.float32), np.uint32(0)
+def _unproject(depth: Floats, across: Floats, down: Floats, mm_per_count: float, readings: int) -> Floats:
+    points, count = np.empty((readings + 1, 3), np.float32), np.uint32(0)
     for row in range(len(down)):
         for column in range(len(across)):
             z = depth[row, column] * np.float32(mm_per_count)
             points[count, 0], points[count, 1], points[count, 2] = z * across[column], z * down[row], z
-            count += np.uint32(z > 0)
+            count += np.uint32(depth[row, column] > 0)
     return points[:count]
 
 
@@ -124,6 +132,7 @@ class Scan:
         )
         self._load_photo = photo
         self._kept: Mask | None = None
+        reserve(self.points.size)
         if not np.isfinite(self.points).all():
             self._drop_missing_points()
         if not len(self.points):
@@ -150,7 +159,7 @@ class Scan:
         if not isinstance(intrinsics, Intrinsics):
             raise ScanError("give the intrinsics as mien.Intrinsics(width, height, fx, fy, cx, cy)")
         camera = intrinsics.rescaled(frame.shape[1], frame.shape[0])
-        metres = frame.dtype.kind == "f" and frame[frame > 0].min(initial=np.inf) < _FARTHEST_M
+        metres = frame.dtype.kind == "f" and frame.min(where=frame > 0, initial=np.inf) < _FARTHEST_M
         points = camera.unproject(frame, 1000 / (1 if metres else camera.depth_scale))
         scan = cls(points, units="mm", viewpoint=(0, 0, 0), photo=photo)
         scan.intrinsics, scan.time = camera, time
@@ -166,6 +175,7 @@ class Scan:
     def mirrored(self) -> Self:
         """The scan and its photo, with left and right exchanged."""
         twin, flip = copy.copy(self), np.array([-1, 1, 1], np.float32)
+        reserve(self.points.nbytes)
         twin.points = self.points * flip
         vars(twin).pop("photo", None)
         twin._load_photo, twin._kept = lambda: self.photo and self.photo.mirrored(), None
@@ -188,11 +198,22 @@ class Scan:
             )
         return photo
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that the points and triangles take."""
+        return self.points.nbytes + (0 if self.triangles is None else self.triangles.nbytes)
+
+    def forget_photo(self) -> None:
+        """Give up the photo, and with it the reader's hold on the file and on what it decoded."""
+        self._load_photo = self._kept = None
+        vars(self).pop("photo", None)
+
     def __getstate__(self) -> dict[str, object]:
         """A scan goes to another process without the reader's hold on its file."""
         return {**vars(self), "_load_photo": None}
 
     def _drop_missing_points(self) -> None:
+        reserve(2 * self.nbytes + 8 * len(self.points))
         finite = np.isfinite(self.points)
         self._kept = valid = finite[:, 0] & finite[:, 1] & finite[:, 2]
         self.points = self.points.compress(valid, axis=0)
@@ -208,25 +229,39 @@ class Scan:
 def stated_scale(units: str | None, scale: float | None) -> float | None:
     """Millimetres per unit as the user stated it, or None if it is to be inferred."""
     if units is not None and scale is not None:
-        raise ScanError("give the units or the scale, not both")
+        raise ScanError("give the units or the scale, not both", ScanFault.WRONG_SCALE)
     if units is not None:
         if units.lower() not in MM_PER_UNIT:
-            raise ScanError(f"unknown units {units!r}; use one of {', '.join(MM_PER_UNIT)}")
+            raise ScanError(
+                f"unknown units {units!r}; use one of {', '.join(MM_PER_UNIT)}", ScanFault.WRONG_SCALE
+            )
         return MM_PER_UNIT[units.lower()]
     if scale is not None and not 0 < scale < math.inf:
-        raise ScanError(f"the scale is millimetres per unit and must be positive, not {scale}")
+        raise ScanError(
+            f"the scale is millimetres per unit and must be positive, not {scale}", ScanFault.WRONG_SCALE
+        )
     return scale
 
 
 def check_point_count(count: int) -> None:
     if count > MAX_POINTS:
-        raise ScanError(f"{count:,} points is over the limit of {MAX_POINTS:,}; crop or thin the scan")
+        raise ScanError(
+            f"{count:,} points is over the limit of {MAX_POINTS:,}; crop or thin the scan",
+            ScanFault.TOO_LARGE,
+        )
+
+
+def reserve_points(count: int, bytes_each: int) -> None:
+    """Check the points or pixels that a header claims against the limit, and announce their memory."""
+    check_point_count(count)
+    reserve(count * bytes_each)
 
 
 def check_depth_frame(frame: np.ndarray) -> None:
     if frame.dtype.itemsize == 1:
         raise ScanError(
-            "it has 8 bits per pixel, so it is a picture, not depth; save the raw 16-bit depth frame"
+            "it has 8 bits per pixel, so it is a picture, not depth; save the raw 16-bit depth frame",
+            ScanFault.NOT_DEPTH,
         )
     if frame.ndim != 2 or frame.dtype.kind not in "uif" or not frame.size:
         raise ScanError(f"a depth frame is one number per pixel, not {frame.dtype} of shape {frame.shape}")
@@ -234,6 +269,8 @@ def check_depth_frame(frame: np.ndarray) -> None:
 
 
 def _checked_points(points: ArrayLike) -> Floats:
+    if isinstance(points, np.ndarray) and not (points.dtype == np.float32 and points.flags.carray):
+        reserve_points(points.size // 3, 12)
     try:
         with np.errstate(over="ignore", invalid="ignore"):
             array = np.require(points, np.float32, ["C", "W", "A", "E"])
@@ -258,4 +295,5 @@ def _checked_triangles(triangles: ArrayLike | None, point_count: int) -> Ints | 
         raise ScanError(f"triangles must be integers of shape (T, 3), not {array.dtype} {array.shape}")
     if array.min() < 0 or array.max() >= point_count:
         raise ScanError(f"a triangle has a vertex index outside the {point_count:,} points")
+    reserve(0 if array.dtype == np.int32 and array.flags.carray else 4 * array.size)
     return np.require(array, np.int32, ["C", "W", "A", "E"])

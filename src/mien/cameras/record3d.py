@@ -23,7 +23,7 @@ def frames(path: Path, options: ReadOptions) -> Iterator[Scan]:
         with zipfile.ZipFile(path) as archive:
             yield from _frames(archive, options)
     except ScanError as error:
-        raise ScanError(f"{path}: {error}") from error
+        raise error.within(path) from error
     except Exception as error:  # The zip, the JSON and the compression each have errors of their own.
         raise ScanError(f"{path}: it is not a whole Record3D recording ({error!r})") from error
 

@@ -52,7 +52,7 @@ def _reading(path: Path) -> Iterator[AnyReader]:
         with AnyReader([path], default_typestore=get_typestore(Stores.LATEST)) as reader:
             yield reader
     except ScanError as error:
-        raise ScanError(f"{path}: {error}") from error
+        raise error.within(path) from error
     except Exception as error:  # Each storage format and compression has errors of its own.
         raise ScanError(f"{path}: it is not a whole ROS recording ({error})") from error
 

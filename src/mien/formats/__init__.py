@@ -6,7 +6,7 @@ import struct
 from importlib import import_module
 from pathlib import Path
 
-from mien.errors import ScanError
+from mien.errors import ScanError, ScanFault
 from mien.formats.intrinsics import read_intrinsics
 from mien.formats.source import ReadOptions, Source, read_limited
 from mien.scan import Intrinsics, Scan, stated_scale
@@ -109,16 +109,20 @@ def parse(source: Source) -> Scan:
     reader = _reader_of(source.name)
     try:
         if not source.data or source.data.isspace():
-            raise ScanError("the file is empty")
+            raise ScanError("the file is empty", ScanFault.EMPTY)
         for other, kind, signature in _SIGNATURES:
             if other != reader and re.match(signature, source.data[:4096]):
                 fix = "rename it" if other else "save it as UTF-8" if "UTF" in kind else "it is not a scan"
-                raise ScanError(f"it is a {kind} file, which is not what its name says; {fix}")
+                raise ScanError(
+                    f"it is a {kind} file, which is not what its name says; {fix}", ScanFault.MISNAMED
+                )
         scan: Scan = import_module(f"mien.formats.{reader}").read(source)
     except ScanError as error:
-        raise type(error)(f"{source.name}: {error}") from error
+        raise error.within(source.name) from error
     except MemoryError as error:
-        raise ScanError(f"{source.name}: there is not enough memory to read it") from error
+        raise ScanError(
+            f"{source.name}: there is not enough memory to read it", ScanFault.TOO_LARGE
+        ) from error
     except (
         ValueError,
         LookupError,
@@ -138,5 +142,5 @@ def _reader_of(name: str) -> str:
     suffix = suffix_of(name)
     if suffix is None:
         problem = "it is a folder" if Path(name).is_dir() else "unknown kind of file"
-        raise ScanError(f"{name}: {problem}; mien reads {', '.join(_READERS)}")
+        raise ScanError(f"{name}: {problem}; mien reads {', '.join(_READERS)}", ScanFault.UNKNOWN_FORMAT)
     return _READERS[suffix]

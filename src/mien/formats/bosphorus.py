@@ -8,7 +8,7 @@ from mien.arrays import Floats
 from mien.errors import ScanError
 from mien.formats import photos
 from mien.formats.source import Source, need
-from mien.scan import Photo, Scan, check_point_count
+from mien.scan import Photo, Scan, reserve_points
 
 _BACKGROUND = -1e9
 
@@ -20,8 +20,8 @@ def read(source: Source) -> Scan:
     start = 18 + name_length
     need(data, start, "its header")
     count = int.from_bytes(data[start - 4 : start], "little")
-    check_point_count(count // 5)
     need(data, start + 8 * count, f"{count:,} values")
+    reserve_points(count // 5, 64)
     if count % 5 or len(data) - start - 8 * count >= 40:
         raise ScanError("it is not a Bosphorus file: its size is not that of five planes of values")
     planes = np.frombuffer(data, "<f8", count, start).reshape(5, -1)

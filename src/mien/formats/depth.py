@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mien.errors import ScanError
+from mien.errors import ScanError, ScanFault
 from mien.formats import photos
 from mien.formats.intrinsics import read_intrinsics
 from mien.formats.source import Source
-from mien.scan import Photo, Scan, check_depth_frame
+from mien.scan import Photo, Scan, check_depth_frame, reserve_points
 
 _TEXAS_MM = 0.32  # Per pixel, and per grey level.
 
@@ -30,6 +30,7 @@ def depth_scan(source: Source, frame: np.ndarray) -> Scan:
 
     pixel_mm = options.pixel_mm or (_TEXAS_MM if is_texas(source.stem) else None)
     if pixel_mm is not None:
+        reserve_points(frame.size, 65)
         rows, columns = np.nonzero(frame > 0)
         step_mm = 1000 / depth_scale if depth_scale else pixel_mm
         points = np.stack([columns * pixel_mm, rows * -pixel_mm, frame[rows, columns] * step_mm], axis=1)
@@ -42,7 +43,8 @@ def depth_scan(source: Source, frame: np.ndarray) -> Scan:
         if sidecar is None:
             raise ScanError(
                 f"a depth image needs its camera's intrinsics: give --intrinsics, or put {source.stem}.json "
-                "or intrinsics.json beside it"
+                "or intrinsics.json beside it",
+                ScanFault.NEEDS_INTRINSICS,
             )
         camera = read_intrinsics(sidecar)
     return Scan.from_depth(frame, replace(camera, depth_scale=depth_scale or camera.depth_scale), photo=photo)

@@ -1,18 +1,17 @@
 """FRGC and UND .abs range grids, plain or gzipped."""
 
 import gzip
-import io
 import re
-import zlib
 
 import numpy as np
 
 from mien.arrays import Floats
 from mien.errors import ScanError
 from mien.formats import photos
+from mien.formats.packed import GZIP, gunzip
 from mien.formats.source import MAX_BYTES, Source, expect
 from mien.formats.text import read_rows
-from mien.scan import Photo, Scan, check_point_count
+from mien.scan import Photo, Scan, reserve_points
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d+) +rows\s+(\d+) +columns\s+pixels[^\n]*\n", re.IGNORECASE)
 _MOST_BYTES_PER_PIXEL = 100  # Four numbers at full precision. This stops a gzip bomb early.
@@ -20,8 +19,11 @@ _INVALID = -999999.0
 
 
 def read(source: Source) -> Scan:
-    text = _unzipped(source.data) if source.data.startswith(b"\x1f\x8b") else source.data
-    rows, columns, start = _header(text)
+    text, zipped = source.data, source.data.startswith(GZIP)
+    rows, columns, start = _header(gunzip(text, 1000, head=True) if zipped else text)
+    reserve_points(rows * columns, 34)
+    if zipped:
+        text = gunzip(text, min(MAX_BYTES, 1000 + rows * columns * _MOST_BYTES_PER_PIXEL))
     values = read_rows(text, start).numbers()
     expect(4 * rows * columns, len(values), "numbers")
     planes = values.reshape(4, -1)
@@ -55,22 +57,4 @@ def _header(text: bytes) -> tuple[int, int, int]:
     header = _HEADER.match(text[:1000])
     if header is None:
         raise ScanError("it is not an .abs file: it does not begin with its rows and columns")
-    check_point_count(int(header[1]) * int(header[2]))
     return int(header[1]), int(header[2]), header.end()
-
-
-def _unzipped(data: bytes) -> bytes:
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            parts = [file.read(1000)]
-            rows, columns, _ = _header(parts[0])
-            limit = min(MAX_BYTES, 1000 + rows * columns * _MOST_BYTES_PER_PIXEL)
-            while part := file.read(1 << 20):
-                if file.tell() > limit:
-                    raise ScanError(
-                        f"it unpacks to over {limit:,} bytes, the limit for {rows}x{columns} points"
-                    )
-                parts.append(part)
-    except (OSError, EOFError, zlib.error) as error:
-        raise ScanError(f"the gzip file is cut short or damaged ({error})") from error
-    return b"".join(parts)

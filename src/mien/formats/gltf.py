@@ -1,6 +1,5 @@
 """glTF 2 and GLB, with node transforms applied."""
 
-import json
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,9 +11,11 @@ import numpy as np
 import pybase64
 
 from mien.arrays import Floats, Ints
-from mien.errors import ScanError
+from mien.errors import ScanError, ScanFault
 from mien.formats import photos
+from mien.formats.packed import parse_json
 from mien.formats.source import Source, need, read_limited
+from mien.memory import reserve
 from mien.scan import MAX_POINTS, Photo, Scan, check_point_count
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -31,6 +32,7 @@ class _Document:
 
     def linked(self, uri: str) -> bytes | Path | None:
         if uri.startswith("data:"):
+            reserve(3 * len(uri))
             return pybase64.b64decode(uri.partition(",")[2], validate=True)
         return self.source.beside(unquote(uri))
 
@@ -40,7 +42,10 @@ class _Document:
             uri = self.tree["buffers"][view["buffer"]].get("uri", "")
             data = self.linked(uri) if uri else None
             if data is None:
-                raise ScanError(f"its buffer {uri[:80]!r} is not beside it; export a single .glb file")
+                raise ScanError(
+                    f"its buffer {uri[:80]!r} is not beside it; export a single .glb file",
+                    ScanFault.NEEDS_COMPANION,
+                )
             self.buffers[view["buffer"]] = memoryview(data if isinstance(data, bytes) else read_limited(data))
         start = view.get("byteOffset", 0)
         part = self.buffers[view["buffer"]][start : start + view["byteLength"]]
@@ -61,6 +66,7 @@ class _Document:
         stride = self.tree["bufferViews"][accessor["bufferView"]].get("byteStride") or width * kind.itemsize
         if min(start, stride) < 0 or start + (count - 1) * stride + width * kind.itemsize > len(data):
             raise ScanError(f"the file is cut short: a buffer is too small for its {count:,} values")
+        reserve(count * width * (8 if accessor.get("normalized") else 0))
         values = np.ndarray((count, width), kind, data, start, (stride, kind.itemsize))
         return values / np.iinfo(kind).max if accessor.get("normalized") and kind.kind != "f" else values
 
@@ -98,6 +104,7 @@ def read(source: Source) -> Scan:
         for primitive, matrix in document.primitives():
             own = document.array(primitive["attributes"]["POSITION"])
             check_point_count(count + len(own))
+            reserve(72 * len(own) + 1000)
             triangles.append(_triangles(document, primitive, len(own), count))
             count, triangle_count = count + len(own), triangle_count + len(triangles[-1])
             if triangle_count > 2 * MAX_POINTS or len(surfaces) > 100_000:
@@ -119,9 +126,10 @@ def _open(source: Source) -> _Document:
         need(data, max(total, 20 + json_size), "its chunks")
         if total > 28 + json_size:
             buffers[0] = memoryview(data)[28 + json_size : total]
+        reserve(json_size)
         data = data[20 : 20 + json_size]
     try:
-        tree = json.loads(data)
+        tree = parse_json(data)
     except ValueError as error:
         raise ScanError(f"it is not a whole glTF file ({error})") from error
     return _Document(source, tree, buffers)
@@ -149,6 +157,7 @@ def _triangles(document: _Document, primitive: dict[str, Any], count: int, first
     )
     if corners.dtype.kind != "u" or (len(corners) and corners.max() >= count):
         raise ScanError(f"a triangle has a vertex index outside the {count:,} points")
+    reserve(len(corners) * (12 if mode == _TRIANGLES else 36))
     corners = np.add(corners, first, dtype=np.int32, casting="unsafe")
     if mode == _TRIANGLES:
         return corners.reshape(-1, 3)

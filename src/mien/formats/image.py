@@ -7,22 +7,22 @@ import numpy as np
 from PIL import Image
 
 from mien.arrays import Floats
-from mien.errors import ScanError
+from mien.errors import ScanError, ScanFault
 from mien.formats.depth import depth_scan, is_texas
 from mien.formats.source import Source
-from mien.scan import Scan, check_point_count
+from mien.scan import Scan, reserve_points
 
 
 def read(source: Source) -> Scan:
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(source.data), formats=["PNG", "TIFF"])
-            check_point_count(image.width * image.height)
+            reserve_points(image.width * image.height, 7 if image.mode.startswith("I;16") else 18)
             image.verify()  # Checks a PNG's checksums and its end, which decoding does not.
             image = Image.open(io.BytesIO(source.data), formats=["PNG", "TIFF"])
             frame = np.asarray(image.convert("RGB") if image.mode in ("P", "LA", "RGBA") else image)
     except Image.DecompressionBombError as error:
-        raise ScanError("its header claims more pixels than the limit") from error
+        raise ScanError("its header claims more pixels than the limit", ScanFault.TOO_LARGE) from error
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise ScanError(
             "it is not a whole PNG or TIFF image: it is cut short, damaged or mislabelled"
@@ -30,7 +30,10 @@ def read(source: Source) -> Scan:
     if frame.ndim == 3:
         orthographic = source.options.pixel_mm or is_texas(source.stem)
         if not orthographic or (frame != frame[..., :1]).any():
-            raise ScanError("it is an 8-bit coloured picture, not depth; save the raw 16-bit depth frame")
+            raise ScanError(
+                "it is an 8-bit coloured picture, not depth; save the raw 16-bit depth frame",
+                ScanFault.NOT_DEPTH,
+            )
         frame = frame[..., 0]
     return depth_scan(source, frame)
 

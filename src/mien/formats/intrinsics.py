@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mien.errors import ScanError
+from mien.errors import ScanError, ScanFault
+from mien.formats.packed import parse_json
 from mien.formats.source import read_limited
 from mien.scan import Intrinsics
 
@@ -16,7 +17,7 @@ def read_intrinsics(path: Path) -> Intrinsics:
 
 def parse_intrinsics(data: bytes, name: str) -> Intrinsics:
     try:
-        fields = {key.lower(): value for key, value in json.loads(data).items()}
+        fields = {key.lower(): value for key, value in parse_json(data).items()}
         if "intrinsic_matrix" in fields:
             matrix = np.array(fields["intrinsic_matrix"], float).reshape(3, 3)
             centre = matrix[2, :2] if matrix[2, :2].any() else matrix[:2, 2]  # By columns, or by rows.
@@ -28,9 +29,13 @@ def parse_intrinsics(data: bytes, name: str) -> Intrinsics:
         fx, fy, cx, cy = map(float, lens)
         return Intrinsics(int(fields["width"]), int(fields["height"]), fx, fy, cx, cy, depth_scale)
     except KeyError as error:
-        raise ScanError(f"{name}: the intrinsics lack {error}") from error
-    except (ScanError, ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise ScanError(f"{name}: the intrinsics are not usable: {error}") from error
+        raise ScanError(f"{name}: the intrinsics lack {error}", ScanFault.WRONG_INTRINSICS) from error
+    except ScanError as error:
+        raise error.within(name) from error
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise ScanError(
+            f"{name}: the intrinsics are not usable: {error}", ScanFault.WRONG_INTRINSICS
+        ) from error
 
 
 def write(camera: Intrinsics) -> bytes:

@@ -11,6 +11,7 @@ from mien.errors import ScanError
 from mien.formats.depth import depth_scan
 from mien.formats.grids import camera_viewpoint
 from mien.formats.source import Source, need
+from mien.memory import reserve
 from mien.scan import Scan
 
 _WIDEST_TABLE = 16  # Points with normals and colours have fewer columns than any depth frame.
@@ -31,6 +32,7 @@ def read(source: Source) -> Scan:
     array = np.frombuffer(source.data, kind, math.prod(shape), file.tell()).reshape(
         shape, order="F" if fortran else "C"
     )
+    reserve(array.nbytes if fortran or kind.names else 0)
     if kind.names and set(kind.names) >= set("xyz"):
         array = np.stack([array[axis] for axis in "xyz"], axis=-1)
     if array.ndim == 3 and 1 in array.shape:

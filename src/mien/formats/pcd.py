@@ -11,7 +11,8 @@ from mien.formats import photos
 from mien.formats.grids import camera_viewpoint
 from mien.formats.source import MAX_BYTES, Source, expect, need
 from mien.formats.text import read_rows
-from mien.scan import Photo, Scan, check_point_count
+from mien.memory import reserve
+from mien.scan import Photo, Scan, reserve_points
 
 
 def read(source: Source) -> Scan:
@@ -25,7 +26,7 @@ def read(source: Source) -> Scan:
         raise ScanError("its header lacks FIELDS with x, y and z, SIZE, TYPE or WIDTH")
     width, height = int(header["width"][0]), int(header.get("height", ["1"])[0])
     count = int(header["points"][0]) if "points" in header else width * height
-    check_point_count(count)
+    reserve_points(count, 12)
     repeats = [int(repeat) for repeat in header.get("count", ["1"] * len(header["size"]))]
     if count < 0 or min(repeats) < 1 or not set(header["type"]) <= set("fiu"):
         raise ScanError("its header has an impossible count or type")
@@ -71,6 +72,7 @@ def _fields(data: bytes, start: int, encoding: bytes, row: np.dtype, count: int)
     need(data, start + 8 + packed, f"{count:,} compressed points")
     if size != count * row.itemsize or not 0 < size <= MAX_BYTES:
         raise ScanError(f"it unpacks to {size:,} bytes, which is not its header's size or is over the limit")
+    reserve(packed + 2 * size)
     planes = lzf.decompress(data[start + 8 : start + 8 + packed], size)
     if planes is None or len(planes) != size:
         raise ScanError("its compressed points are damaged")

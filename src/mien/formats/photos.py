@@ -1,6 +1,5 @@
 """The photo that belongs to a scan. Readers wrap these in a function, so that they run only on request."""
 
-import gzip
 import io
 from pathlib import Path
 
@@ -8,12 +7,15 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
+from mien.formats.packed import GZIP, gunzip
 from mien.formats.source import MAX_BYTES, read_limited
+from mien.memory import reserve
 from mien.scan import Photo
 
 
 def from_colours(colours: Floats | Ints) -> Photo:
     """(N, 3) colours that run to 1, to 255 or to 65,535."""
+    reserve(24 * colours.size)
     values = np.nan_to_num(colours.astype(np.float32), posinf=0, neginf=0)
     brightest = values.max(initial=0)
     full = 65535 if brightest > 255 else 255 if brightest > 1 or colours.dtype.kind != "f" else 1
@@ -34,9 +36,10 @@ def read_picture(picture: Path | bytes, upright: bool = True) -> Ints:
 
     data = picture if isinstance(picture, bytes) else read_limited(picture)
     try:
-        if data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES // 4)
+        if data.startswith(GZIP):
+            data = gunzip(data, MAX_BYTES // 4)
         opened = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "BMP", "PPM", "TIFF"])
+        reserve(18 * opened.width * opened.height)
         return np.asarray((ImageOps.exif_transpose(opened) if upright else opened).convert("RGB"))
     except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
         raise ScanError(
@@ -45,6 +48,7 @@ def read_picture(picture: Path | bytes, upright: bool = True) -> Ints:
 
 
 def placed(image: Ints, uv: Floats) -> Photo:
+    reserve(100 * len(uv))
     places = np.nan_to_num(uv).clip(0, 1 - 1e-6)
     column, row = (places * image.shape[1::-1]).astype(int).T
     return Photo(image, image[row, column], places)

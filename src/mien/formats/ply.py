@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Floats, Ints
-from mien.errors import ScanError
+from mien.errors import ScanError, ScanFault
 from mien.formats import photos
 from mien.formats.polygons import counted_fans, fans, indices
 from mien.formats.source import Source, expect, need
 from mien.formats.text import read_rows
 from mien.jit import kernel
-from mien.scan import Photo, Scan, check_point_count
+from mien.memory import reserve
+from mien.scan import Photo, Scan, reserve_points
 
 _TYPES = {
     **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
@@ -86,7 +87,7 @@ def write(points: Floats, triangles: Ints | None, photo: Photo | None = None, ph
 def _header(data: bytes) -> tuple[str, list[_Element], int]:
     if not data[:100].lstrip().lower().startswith(b"ply"):
         raise ScanError("it is not a PLY file: it does not begin with 'ply'")
-    end = re.search(rb"(?im)^\s?end_header[ \t]*(\r?\n|\Z)", data[: 1 << 20])
+    end = re.compile(rb"(?im)^\s?end_header[ \t]*(\r?\n|\Z)").search(data, 0, 1 << 20)
     if end is None:
         raise ScanError("the file is cut short: its header does not end")
     order, elements = None, list[_Element]()
@@ -106,14 +107,14 @@ def _header(data: bytes) -> tuple[str, list[_Element], int]:
     if order is None or vertex is None or None in map(vertex.find, "xyz"):
         raise ScanError("its header lacks the format, or vertices with x, y and z")
     if any(p.count_type for p in vertex.properties):
-        raise ScanError("its vertices have list properties, which mien does not read")
-    check_point_count(vertex.length)
+        raise ScanError("its vertices have list properties, which mien does not read", ScanFault.UNSUPPORTED)
+    reserve_points(vertex.length, 12)
     return order, [element for element in elements if element.properties], end.end()
 
 
 def _corner_list(element: _Element) -> int | None:
     if element.name == "tristrips" and element.length:
-        raise ScanError("it has triangle strips; export it with ordinary faces")
+        raise ScanError("it has triangle strips; export it with ordinary faces", ScanFault.UNSUPPORTED)
     found = element.find(*_CORNERS) if element.name == "face" and element.length else None
     return found if found is not None and element.properties[found].count_type else None
 
@@ -157,12 +158,14 @@ def _binary(
             triangles = triangles if wanted is None else indices(_packed(rows, f"v{wanted}"))
             at += rows.nbytes
             continue
+        reserve(12 * element.length)
         places, counts, at = _walk(
             np.frombuffer(data, "u1"), at, element.length, sizes, order == ">", wanted or 0
         )
         need(data, at, what)
         if wanted is not None:
             triangles = _faces(data, places, counts, np.dtype(order + element.properties[wanted].type))
+    reserve(2 * (len(data) - at))
     if data[at:].strip(b"\0 \t\r\n"):
         raise ScanError(f"it has {len(data) - at:,} bytes more than its header describes; it is damaged")
     return vertices, triangles
@@ -189,10 +192,12 @@ def _alike_rows(data: bytes, at: int, element: _Element, order: str) -> np.ndarr
 def _packed(rows: np.ndarray, name: str) -> np.ndarray:
     """A list's column. Copying each row's values as one item is several times faster than one by one."""
     column = rows[name]
+    reserve(column.nbytes + len(rows))
     return column.view(f"V{column.shape[1] * column.itemsize}").copy().view(column.dtype)
 
 
 def _faces(data: bytes, places: Ints, counts: Ints, kind: np.dtype) -> Ints:
+    reserve(32 * len(counts) + 32 * int(counts.sum()))
     starts = np.cumsum(counts) - counts
     at_any_byte = np.ndarray(len(data) - kind.itemsize + 1, kind, data, 0, (1,))
     offsets = np.repeat(places - starts * kind.itemsize, counts) + np.arange(counts.sum()) * kind.itemsize

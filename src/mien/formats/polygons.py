@@ -5,6 +5,7 @@ import numpy as np
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
 from mien.formats.text import NumberRows
+from mien.memory import reserve
 
 
 def fans(corners: Floats | Ints, starts: Ints, counts: Ints) -> Ints:
@@ -17,6 +18,7 @@ def fans(corners: Floats | Ints, starts: Ints, counts: Ints) -> Ints:
             np.lib.stride_tricks.sliding_window_view(corners, 3)[starts[0] :: stride][: len(starts)]
         )
     each = np.maximum(counts - 2, 0)
+    reserve(24 * len(counts) + 72 * int(each.sum()))
     first = np.repeat(starts, each)
     second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(each) - each, each)
     return indices(np.stack([corners[first], corners[second], corners[second + 1]], axis=1))
@@ -32,6 +34,7 @@ def counted_fans(rows: NumberRows, column: int) -> Ints:
 
 
 def indices(values: np.ndarray) -> Ints:
+    reserve(0 if values.dtype == np.int32 else 5 * values.size)
     with np.errstate(invalid="ignore"):
         whole = values.astype(np.int32, copy=False)
     if not np.can_cast(values.dtype, np.int32) and not (whole == values).all():

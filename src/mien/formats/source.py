@@ -6,7 +6,8 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PureWindowsPath
 
-from mien.errors import ScanError
+from mien.errors import ScanError, ScanFault
+from mien.memory import reserve
 from mien.scan import Intrinsics
 
 MAX_BYTES = 1_250_000_000
@@ -25,7 +26,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for name, value in (("depth scale", self.depth_scale), ("pixel size", self.pixel_mm)):
             if value is not None and not 0 < value < math.inf:
-                raise ScanError(f"the {name} must be positive, not {value}")
+                raise ScanError(f"the {name} must be positive, not {value}", ScanFault.WRONG_SCALE)
 
     @property
     def counts_per_metre(self) -> float | None:
@@ -45,6 +46,7 @@ class Source:
     consulted: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        reserve(len(self.data) * self.data.startswith(codecs.BOM_UTF8))
         self.data = self.data.removeprefix(codecs.BOM_UTF8)
 
     @property
@@ -81,7 +83,10 @@ def read_limited(path: Path) -> bytes:
         if not stat.S_ISREG(status.st_mode):
             raise ScanError(f"{path}: it is not a file")
         if status.st_size > MAX_BYTES:
-            raise ScanError(f"{path}: {status.st_size:,} bytes is over the limit of {MAX_BYTES:,}")
+            raise ScanError(
+                f"{path}: {status.st_size:,} bytes is over the limit of {MAX_BYTES:,}", ScanFault.TOO_LARGE
+            )
+        reserve(status.st_size)
         return path.read_bytes()
     except OSError as error:
         raise ScanError(f"{path}: {error.strerror}") from error

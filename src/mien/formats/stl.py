@@ -5,7 +5,7 @@ import numpy as np
 from mien.errors import ScanError
 from mien.formats.source import Source, need
 from mien.formats.text import read_rows, unix_lines
-from mien.scan import Scan, check_point_count
+from mien.scan import Scan, reserve_points
 
 _HEADER_BYTES, _TRIANGLE_BYTES = 84, 50
 
@@ -27,7 +27,7 @@ def read(source: Source) -> Scan:
             raise ScanError(
                 f"it has {len(data) - size:,} bytes more than its header describes; it is damaged"
             )
-        check_point_count(3 * count)
+        reserve_points(3 * count, 16)
         facets = np.frombuffer(
             data, [("normal", "V12"), ("corners", "V36"), ("spare", "V2")], count, _HEADER_BYTES
         )

@@ -8,10 +8,12 @@ import numpy as np
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
 from mien.jit import kernel
+from mien.memory import reserve
 
 # What a cell that is not a number reads as. An empty cell, "nan", "NA" and "inf" read as NaN.
 WORD = -np.inf
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 17
+_BYTES_PER_CELL, _BYTES_PER_ROW = 20, 56  # Each is held in its chunk, in the whole, and in masks over it.
 _NEWLINE, _SPACE, _QUOTE, _HASH, _SLASH, _PLUS, _MINUS, _ZERO, _LETTER_E = b'\n "#/+-0e'
 _MISSING = tuple(int.from_bytes(word) for word in (b"nan", b"na", b"inf", b"n/a"))
 _POWERS = 10.0 ** np.arange(-300, 301)
@@ -43,6 +45,7 @@ class NumberRows:
             block = self.cells().reshape(len(self), -1)
             table = block[:, : len(wanted)] if wanted == list(range(len(wanted))) else block[:, wanted]
         else:
+            reserve(16 * len(self) * len(wanted))
             table = self.values[self.starts[:, None] + wanted]
         words = table == WORD
         if words.any():
@@ -90,12 +93,19 @@ def read_rows(
     """
     end = len(text) if end is None else end
     data, cells = np.frombuffer(text, np.uint8), 0
+    scratch = 0
     parts: list[tuple[np.ndarray, ...]] = []
     while not parts or start < end:
         stop = text.find(b"\n", start + _CHUNK_BYTES, end) + 1 or end
+        # The kernel's room for the most cells and rows that the chunk could hold is used again for the next.
+        room = (8 if delimiter == " " else 16) * (stop - start + 2)
+        room += 24 * (min(stop - start, _CHUNK_BYTES) + 2)
+        reserve(room - scratch)
+        scratch = max(scratch, room)
         values, rows = _parse(
             data[start:stop], np.frombuffer(keyword, np.uint8), ord(delimiter), ord(decimal)
         )
+        reserve(_BYTES_PER_CELL * len(values) + _BYTES_PER_ROW * len(rows))
         parts.append((values, rows[:, 0] + cells, rows[:, 1].copy(), rows[:, 2] + start))
         start, cells = stop, cells + len(values)
     return NumberRows(text, *(np.concatenate(part) for part in zip(*parts, strict=True)))
@@ -103,7 +113,10 @@ def read_rows(
 
 def unix_lines(text: bytes) -> bytes:
     """Old Mac programs, and Excel's "CSV (Macintosh)", end lines with a carriage return alone."""
-    return text if b"\n" in text[:-1][:4096] else text.replace(b"\r", b"\n")
+    if b"\n" in text[: min(len(text) - 1, 4096)]:
+        return text
+    reserve(len(text))
+    return text.replace(b"\r", b"\n")
 
 
 def check_last_number(text: bytes) -> None:

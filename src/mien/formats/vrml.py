@@ -10,6 +10,7 @@ from mien.formats import photos
 from mien.formats.polygons import fans, indices
 from mien.formats.source import Source
 from mien.formats.text import read_rows
+from mien.memory import reserve
 from mien.scan import Photo, Scan
 
 _POINTS = rb"Coordinate(?<!TextureCoordinate)\s*\{\s*point\s*\["
@@ -19,6 +20,7 @@ _TRANSFORM = re.compile(rb"(scale|translation|rotation)((?:\s+[-+.\deE]+){3,4})"
 def read(source: Source) -> Scan:
     if not re.match(rb"\s*#VRML V2", source.data):
         raise ScanError("it is not a VRML 2 file: it does not begin with '#VRML V2.0'")
+    reserve(3 * len(source.data) + 100 * source.data.count(b"#"))
     text = re.sub(rb"#[^\r\n]*", b"", source.data).replace(b",", b" ")
     if text.count(b"{") != text.count(b"}") or text.count(b"[") != text.count(b"]"):
         raise ScanError("the file is cut short: its brackets do not close")
