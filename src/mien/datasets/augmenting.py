@@ -42,7 +42,9 @@ def write_subsamples(dataset: Dataset, plan: Subsampling, options: ReadOptions, 
 
     def write(job: tuple[int, tuple[Sample, Path, int]]) -> list[Sample]:
         number, (sample, stem, copies) = job
-        scan, written = read_file(sample.path, options), []
+        scan, written = read_file(sample.path, sample.reading(options)), []
+        # A depth image's points are in millimetres, whatever the unit of its counts was.
+        sample = replace(sample, mm_per_unit=sample.mm_per_unit and scan.mm_per_unit)
         share = plan.share if plan.points is None else min(1, plan.points / len(scan.points))
         cubes = {"cube": CUBE_MM / likeliest_scale(scan)} if plan.method == "stratified" else {}
         rng = np.random.default_rng([plan.seed, number])

@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -13,9 +13,10 @@ from pathlib import Path
 
 from mien.errors import MienError, ScanError
 from mien.formats.source import ReadOptions
-from mien.model.batch import embed_files
+from mien.model.batch import embed_file
 from mien.model.model import Model
 from mien.model.template import Template
+from mien.parallel import in_threads
 from mien.progress import track
 
 
@@ -32,15 +33,21 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mien"
 
 
-def embed_all(model: Model, paths: Sequence[Path], options: ReadOptions, folder: Path | None) -> Embedded:
+def embed_all(
+    model: Model,
+    paths: Sequence[Path],
+    options: ReadOptions | Mapping[Path, ReadOptions],
+    folder: Path | None,
+) -> Embedded:
     """With no `folder`, nothing is kept. A model that needs no 3D face is not made to find one."""
     location = ":memory:"
     if folder is not None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         (folder / "templates.db").touch(0o600)
         location = str(folder / "templates.db")
-    setting = f"{version('mien')} {model.fingerprint} {model.calibration.shortfalls} {options}"
-    keys = {path: _stamp([path], setting) for path in paths}
+    setting = f"{version('mien')} {model.fingerprint} {model.calibration.shortfalls}"
+    reading = options if isinstance(options, Mapping) else dict.fromkeys(paths, options)
+    keys = {path: _stamp([path], f"{setting} {reading[path]}") for path in paths}
     results, seconds = dict[Path, Template | str](), defaultdict(list)
     try:
         with closing(sqlite3.connect(location, timeout=60, isolation_level=None)) as cache:
@@ -55,7 +62,9 @@ def embed_all(model: Model, paths: Sequence[Path], options: ReadOptions, folder:
                         results[path] = result if isinstance(result, str) else Template.from_bytes(result)
             missing = [path for path in keys if path not in results]
             for outcome in track(
-                embed_files(model, missing, options, need_face=False), "embedding", len(missing)
+                in_threads(lambda path: embed_file(model, path, reading[path], need_face=False), missing),
+                "embedding",
+                len(missing),
             ):
                 results[outcome.path] = outcome.template or str(outcome.error)
                 for stage, time in outcome.seconds.items():
