@@ -31,14 +31,12 @@ def test_all_vs_all_writes_what_other_tools_can_check(dataset, tmp_path, model):
     assert (line["genuine_pairs"], line["impostor_pairs"], line["fta"], line["rank1"]) == (6, 39, 0.1, 8 / 9)
 
     rows = list(csv.DictReader((out / "scores.csv").open()))
-    assert (
-        len({frozenset((row["probe_template_id"], row["bio_ref_template_id"])) for row in rows})
-        == len(rows)
-        == 45
-    )
+    pairs = {(row["probe_template_id"], row["bio_ref_template_id"]): float(row["score"]) for row in rows}
+    assert len(pairs) == len(rows) == 90
+    assert pairs == pytest.approx({(b, a): score for (a, b), score in pairs.items()}, nan_ok=True, abs=1e-4)
     scores = np.array([float(row["score"]) for row in rows])
     same = [row["probe_subject_id"] == row["bio_ref_subject_id"] for row in rows]
-    assert np.isnan(scores).sum() == 9
+    assert np.isnan(scores).sum() == 18
     assert line["auc"] == pytest.approx(roc_auc_score(same, np.nan_to_num(scores, nan=-1)))
     row = next(
         row
@@ -51,6 +49,7 @@ def test_all_vs_all_writes_what_other_tools_can_check(dataset, tmp_path, model):
     # The other people show that this site is an easy one, which a lone pair cannot know.
     assert float(row["score"]) > compared.score > 4
     genuine, impostor = (np.loadtxt(out / name).tolist() for name in ("genuine.txt", "impostor.txt"))
+    assert (len(genuine), len(impostor)) == (4, 32)
     assert line["eer"] == pytest.approx(get_eer_values(*calculate_roc(genuine, impostor)[1:])[3])
 
     assert "'=1+1" in {row["probe_subject_id"] for row in rows}
@@ -95,13 +94,33 @@ def test_a_dataset_in_which_everything_is_refused(tmp_path):
     for name in ("a/1.ply", "a/2.ply", "b/1.ply"):
         (tmp_path / "scans" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "scans" / name).touch()
-    (line,) = run("evaluate", tmp_path / "scans", "--out", tmp_path / "out", "--json").lines
+    result = run("evaluate", tmp_path / "scans", "--out", tmp_path / "out", "--json")
+    assert result.exit_code == 2 and "no scan could be used" in result.stderr
+    (line,) = result.lines
     assert (line["fta"], line["rank1"], line["at_default"]["frr"], line["at_default"]["fmr"]) == (
         1,
         0,
         1,
         None,
     )
+
+
+def test_a_manifest_with_every_path_wrong_is_an_error_and_keeps_earlier_results(dataset, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    (out / "scores.csv").write_text("earlier")
+    (dataset / "manifest.csv").write_text("path,subject\nx/1.ply,a\nx/2.ply,a\nx/3.ply,b\n")
+    result = run("evaluate", dataset, "--out", out)
+    assert result.exit_code == 2 and "none of the 3 scans" in result.stderr
+    assert [file.read_text() for file in out.iterdir()] == ["earlier"]
+
+
+def test_scans_that_the_manifest_does_not_list_are_named(dataset, tmp_path):
+    rows = ["person1/person1.ply,a", "person1/person1_laughing.ply,a", "stranger/stranger.ply,b"]
+    (dataset / "manifest.csv").write_text("\n".join(["path,subject", *rows]))
+    result = run("evaluate", dataset, "--out", tmp_path / "out", "--no-faces")
+    report = (tmp_path / "out/report.html").read_text()
+    assert "7 of the dataset's files" in report
+    assert all("person4/person4_glasses.png" in text for text in (report, result.stderr))
 
 
 def test_calibrating_on_a_few_people_never_loosens_and_is_reported(dataset, tmp_path, model, faces):

@@ -8,7 +8,6 @@ from pyeer.eer_stats import calculate_roc, get_eer_values
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from mien.evaluation import tally as tally_module
-from mien.evaluation.intervals import intervals
 from mien.evaluation.metrics import breakdowns, summarise
 from mien.evaluation.pairs import Pairs
 from mien.evaluation.tally import tally
@@ -45,17 +44,22 @@ def test_verification_metrics(kind, seed, symmetric):
     found = summarise(tally(pairs, 4.0), 4.0)
     assert (found["genuine_pairs"], found["impostor_pairs"]) == (same.sum(), (~same).sum())
     assert found["auc"] == pytest.approx(roc_auc_score(same, scores), abs=1e-12)
-    fmr, tar, _ = roc_curve(same, scores, drop_intermediate=False)
-    for rate in (0.01, 0.001):
-        assert found["at_fmr"][f"{rate:g}"]["tar"] == pytest.approx(tar[fmr <= rate].max())
-    assert found["at_fmr"]["0.0001"] is None
+    acquired = scores >= 0
+    fmr, tar, _ = roc_curve(same[acquired], scores[acquired], drop_intermediate=False)
+    # 40 people confirm 1%. Their scans also reach 0.1%.
+    for rate, point in ((0.01, found["at_fmr"]["0.01"]), (0.001, found["unconfirmed_at_fmr"]["0.001"])):
+        assert point["fnmr"] == pytest.approx(1 - tar[fmr <= rate].max())
+        assert point["tar"] == pytest.approx(tar[fmr <= rate].max() * acquired[same].mean())
+        assert point["frr"] == pytest.approx(1 - point["tar"])
+    assert found["at_fmr"]["0.001"] is None and "0.0001" not in found["unconfirmed_at_fmr"]
     if kind == "all equal":
         assert found["eer"] == 0.5  # pyeer gives up here, and says 1.
     else:
         with warnings.catch_warnings(action="ignore"):
-            _, pyeer_fmr, pyeer_fnmr = calculate_roc(scores[same].tolist(), scores[~same].tolist())
-            assert found["eer"] == pytest.approx(get_eer_values(pyeer_fmr, pyeer_fnmr)[3], abs=1e-12)
-    default, acquired = found["at_default"], scores >= 0
+            for key, among in (("eer", acquired), ("eer_with_refusals", True)):
+                _, *rates = calculate_roc(scores[same & among].tolist(), scores[~same & among].tolist())
+                assert found[key] == pytest.approx(get_eer_values(*rates)[3], abs=1e-12)
+    default = found["at_default"]
     assert default["far"] == pytest.approx(np.mean(scores[~same] >= 4))
     assert default["frr"] == pytest.approx(np.mean(scores[same] < 4))
     assert default["fmr"] == pytest.approx(np.mean(scores[~same & acquired] >= 4))
@@ -66,15 +70,18 @@ def test_verification_metrics(kind, seed, symmetric):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_ranks_count_people_and_ties_and_refusals_go_against_the_probe(kind):
+def test_ranks_count_references_or_people_and_ties_and_refusals_go_against_the_probe(kind):
     pairs = made(kind)[0]
-    ranks = []
+    ranks = {"rank": [], "person_rank": []}
     for probe, row in enumerate(pairs.score(slice(None)).copy()):
         row[probe] = -5
         best = row.reshape(40, 4).max(axis=1)
-        ranks.append(np.sum(best >= best[probe // 4]) if best[probe // 4] >= 0 else np.inf)
-    found = summarise(tally(pairs, 4.0), 4.0)["rank"]
-    assert found == {k: pytest.approx(np.mean(np.array(ranks) <= int(k))) for k in ("1", "5", "10", "20")}
+        own, others = best[probe // 4], np.delete(row.reshape(40, 4), probe // 4, axis=0)
+        ranks["rank"].append(1 + np.sum(others >= own) if own >= 0 else np.inf)
+        ranks["person_rank"].append(np.sum(best >= own) if own >= 0 else np.inf)
+    found = summarise(tally(pairs, 4.0), 4.0)
+    for key, each in ranks.items():
+        assert found[key] == {str(k): pytest.approx(np.mean(np.array(each) <= k)) for k in (1, 5, 10, 20)}
 
 
 def test_open_set_and_breakdowns_by_hand():
@@ -99,12 +106,33 @@ def test_counting_in_steps_gives_the_same_figures_as_keeping_every_score(monkeyp
     assert (stepped["auc"], stepped["eer"]) == pytest.approx((exact["auc"], exact["eer"]), abs=1e-4)
 
 
-def test_intervals_resample_people_not_pairs():
-    """Ten of 50 people always fail. Their 45 pairs each are one piece of evidence, not 45."""
-    owners = np.repeat(np.arange(50), 10)
-    scores = np.where((owners[:, None] == owners) & (owners >= 10), 9, 1).astype("f4")
-    counted = tally(Pairs(lambda rows: scores[rows], owners, owners, True), 4.0)
-    found = intervals(counted, summarise(counted, 4.0), 0)
-    half_width = 1.96 * np.sqrt(0.2 * 0.8 / 50)
-    assert found["frr"] == pytest.approx([0.2 - half_width, 0.2 + half_width], abs=0.03)
-    assert found["far"] == pytest.approx([0, 3 / (50 * 49 / 2)])
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_the_highest_impostors_are_the_highest_of_all_pairs(symmetric, monkeypatch):
+    monkeypatch.setattr("mien.evaluation.pairs._SCORES_PER_BLOCK", 1000)
+    pairs, scores, same = made("refused", symmetric=symmetric)
+    counted = tally(pairs, 4.0)
+    assert [score for *_, score in counted.highest_impostors(150)] == sorted(scores[~same])[::-1][:150]
+    assert counted.confused.sum() == 2 * np.sum(scores[~same] >= 4)
+
+
+@pytest.mark.parametrize(
+    ("people", "scans", "measurable"), [(10, 28, False), (245, 2, False), (246, 2, True)]
+)
+def test_only_more_people_make_a_rate_measurable(people, scans, measurable):
+    found = summarise(tally(made("separate", people=people, scans=scans)[0], 4.0), 4.0)
+    assert found["impostor_pairs"] > 30_000
+    assert found["pairs_of_people"] == people * (people - 1) // 2
+    assert (found["at_default"]["fmr_measurable"], bool(found["at_fmr"]["0.0001"])) == (
+        measurable,
+        measurable,
+    )
+
+
+def test_people_whose_scans_are_refused_or_repeated_add_no_evidence():
+    # Persons 0 to 2 are enrolled, 2 by a refused scan. Stranger 3 probes 400 times, and 4 is refused.
+    probes = np.array([0, 1, 2, *[3] * 400, 4])
+    scores = np.ones((len(probes), 3), "f4")
+    scores[-1] = scores[:, 2] = -1
+    found = summarise(tally(Pairs(lambda rows: scores[rows], probes, np.arange(3), False), 4.0), 4.0)
+    assert found["pairs_of_people"] == len({(0, 1), (0, 2), (1, 2), (0, 3), (1, 3)})
+    assert (found["search"]["non_mated_people"], found["search"]["fnir_at_fpir"]["0.1"]) == (1, None)

@@ -46,7 +46,7 @@ def test_anyone_s_vectors_are_scored_by_cosine_in_any_order(dataset, tmp_path):
     assert scores == pytest.approx({(a, b): unit[a] @ unit[b] for a, b in scores}, abs=1e-5)
     same = [a.split("/")[0] == b.split("/")[0] for a, b in scores]
     assert metrics["auc"] == pytest.approx(roc_auc_score(same, list(scores.values())))
-    assert (len(scores), metrics["at_default"], metrics["refused"]) == (36, None, 0)
+    assert (len(scores), metrics["at_default"], metrics["refused"]) == (72, None, 0)
     assert "scored by cosine" in (tmp_path / "out/report.html").read_text()
 
     vectors[0] = np.nan

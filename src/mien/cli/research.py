@@ -50,41 +50,29 @@ def evaluate(
     """
     with missing_extra("report"):
         from mien.evaluation.bench import Outputs, run_bench
-        from mien.evaluation.report import percent
+        from mien.evaluation.wording import answers, details
 
     source = context.get_parameter_source("models")
     if vectors and source and source.name == "COMMANDLINE":
         raise MienError("give --model or --vectors, not both; mien embed writes a model's vectors")
-    for metrics in run_bench(
-        dataset,
-        protocol,
-        split,
-        seed,
-        models or [],
-        vectors or [],
-        reading,
-        kept,
-        Outputs(out, faces, scores, pyeer),
-    ):
-        for use in ("trained", "calibrated"):
-            if met := metrics[f"people_{use}_on"]:
-                complain(
-                    f"{metrics['model']} was {use} on {met} of the people under test, so its figures "
-                    "flatter it"
-                )
-        point, default = metrics["at_fmr"]["0.001"], metrics["at_default"]
+    outputs = Outputs(out, faces, scores, pyeer)
+    findings = run_bench(dataset, protocol, split, seed, models or [], vectors or [], reading, kept, outputs)
+    for warning in findings.warnings:
+        complain(warning)
+    for result in findings.results:
+        metrics = result.metrics
         text = (
-            f"{metrics['model']}, {protocol}: {metrics['references']:,} references, {metrics['probes']:,} "
-            f"probes, {metrics['refused']:,} refused\n"
-            f"  rank-1 {percent(metrics['rank1'])}, EER {percent(metrics['eer'])}, AUC "
-            f"{metrics['auc']:.5f}, TAR at 0.1% FMR {percent(point and point['tar'])}\n"
+            f"{result.name}, {protocol}: {metrics['references']:,} references, {metrics['probes']:,} probes, "
+            f"{metrics['refused']:,} refused"
         )
-        if default:
-            text += (
-                f"  at the default threshold: {default['false_matches']:,} false matches in "
-                f"{metrics['impostor_pairs']:,} pairs, FRR {percent(default['frr'])}\n"
-            )
-        show(as_json, metrics, f"{text}  see {out / 'report.html'}")
+        show(
+            as_json, {**findings.setting, **metrics}, "\n  ".join([text, *answers(metrics), details(metrics)])
+        )
+    if not as_json:
+        show(False, {}, "\n".join([*findings.verdicts, f"see {out / 'report.html'}"]))
+    if all(result.metrics["fta"] == 1 for result in findings.results):
+        sample, reason = findings.results[0].refused[0]
+        raise MienError(f"no scan could be used, so nothing was measured; {about(sample.path, reason)}")
 
 
 @reads_scans
@@ -113,7 +101,7 @@ def embed(
         raise MienError(f"{out} would hold NumPy arrays, so its name has to end in .npz")
     loaded = load_model(model)
     opened = splits.split(open_dataset(dataset, only_pictures(loaded.encoder.needs)), split, seed)
-    embedded = embed_all(loaded, [sample.path for sample in opened.samples], reading, kept)
+    embedded = embed_all(loaded, [sample.path for sample in opened.samples], opened.reading(reading), kept)
     refused = {path: reason for path, reason in embedded.results.items() if isinstance(reason, str)}
     for path, reason in refused.items():
         complain(f"left out {about(path, reason)}")

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mien.arrays import Mask
+from mien.arrays import Ints, Mask
+from mien.evaluation.people import pairs_of_people
 from mien.evaluation.rates import REFUSED, Rates, Scores, measurable
 from mien.evaluation.tally import NO_SCORE, Tally
 from mien.model.scale import search_threshold
@@ -18,38 +19,44 @@ _MOST_GROUPS = 60  # A column with more values than this is an identifier, not a
 
 def summarise(tally: Tally, threshold: float | None) -> dict[str, Any]:
     """Cosines have no default `threshold`, and then no figures at one."""
-    rates = tally.rates
-    refused = [
-        float(scores.share_below(REFUSED, inclusive=True)) for scores in (rates.genuine, rates.impostor)
-    ]
-    scored = rates.impostor.total * (1 - refused[1])
-    at_fmr = {}
-    for fmr in FMRS:
-        tar = rates.tar_at(fmr)
-        point = {"tar": tar, "fnmr": 1 - tar, "threshold": rates.threshold_at(fmr)}
-        at_fmr[f"{fmr:g}"] = point if measurable(fmr, scored) else None
+    rates, acquired, strangers = tally.rates, tally.rates.acquired, pairs_of_people(tally).number
+    # More scans of the same people give a figure at a lower rate, but they do not confirm it.
+    reached = [fmr for fmr in FMRS if acquired and measurable(fmr, acquired.impostor.total)]
+    points = {fmr: _at_fmr(rates, fmr) for fmr in reached}
     return {
         "genuine_pairs": int(rates.genuine.total),
         "impostor_pairs": int(rates.impostor.total),
+        "pairs_of_people": strangers,
         "rank1": _share(hits(tally, 1)[mated(tally)]),
         "rank": {str(k): _share(hits(tally, k)[mated(tally)]) for k in RANKS},
+        "person_rank": {str(k): _share(hits(tally, k, tally.person_ranks)[mated(tally)]) for k in RANKS},
         "auc": rates.auc(),
-        "eer": rates.eer(),
-        "at_fmr": at_fmr,
-        "at_default": threshold and _at_threshold(rates, threshold, refused, scored),
+        "eer": acquired and acquired.eer(),
+        "eer_with_refusals": rates.eer(),
+        "at_fmr": {f"{fmr:g}": points.get(fmr) if measurable(fmr, strangers) else None for fmr in FMRS},
+        "unconfirmed_at_fmr": {f"{fmr:g}": points[fmr] for fmr in reached if not measurable(fmr, strangers)},
+        "at_default": threshold and _at_threshold(rates, threshold, strangers),
         "search": _search(tally, threshold and search_default(tally)),
     }
 
 
-def _at_threshold(rates: Rates, threshold: float, refused: list[float], scored: float) -> dict[str, Any]:
-    """`refused` has the shares of genuine and impostor pairs with a refusal. `scored` counts the rest."""
+def _at_fmr(rates: Rates, fmr: float) -> dict[str, float]:
+    assert rates.acquired
+    threshold = rates.acquired.threshold_at(fmr)
+    frr = float(rates.fnmr(threshold))
+    return {"threshold": threshold, "fnmr": float(rates.acquired.fnmr(threshold)), "frr": frr, "tar": 1 - frr}
+
+
+def _at_threshold(rates: Rates, threshold: float, strangers: int) -> dict[str, Any]:
+    """`strangers` is the number of pairs of people who were compared."""
     far, frr = float(rates.fmr(threshold)), float(rates.fnmr(threshold))
+    genuine, false_matches = rates.genuine.acquired(), round(far * rates.impostor.total)
     return {
         "threshold": threshold,
-        "false_matches": round(far * rates.impostor.total),
-        "fmr": _ratio(far, 1 - refused[1]),
-        "fmr_measurable": measurable(10**-threshold, scored),
-        "fnmr": _ratio(frr - refused[0], 1 - refused[0]),
+        "false_matches": false_matches,
+        "fmr": _ratio(false_matches, rates.impostor.acquired().total),
+        "fmr_measurable": measurable(10**-threshold, strangers),
+        "fnmr": float(genuine.share_below(threshold)) if genuine.total else None,
         "far": far,
         "frr": frr,
         "balanced_accuracy": 1 - (far + frr) / 2,
@@ -63,9 +70,10 @@ def mated(tally: Tally) -> Mask:
     return tally.best_mate != NO_SCORE
 
 
-def hits(tally: Tally, rank: int) -> Mask:
-    """The probes whose person is among the best `rank`. A refusal is never a hit."""
-    return (tally.ranks <= rank) & (tally.best_mate > REFUSED)
+def hits(tally: Tally, rank: int, ranks: Ints | None = None) -> Mask:
+    """The probes whose person is among the best `rank` references, or by other `ranks`. A refusal is never
+    a hit."""
+    return ((tally.ranks if ranks is None else ranks) <= rank) & (tally.best_mate > REFUSED)
 
 
 def search_rates(tally: Tally) -> Rates:
@@ -81,14 +89,15 @@ def search_default(tally: Tally) -> float:
 def _search(tally: Tally, threshold: float | None) -> dict[str, Any]:
     rates = search_rates(tally)
     strangers = int(rates.impostor.total)
-    scored = int(np.count_nonzero(rates.impostor.values > REFUSED))
+    people = len(np.unique(tally.pairs.probe_people[~mated(tally) & (tally.best_other > REFUSED)]))
     return {
         "mated": int(rates.genuine.total),
         "non_mated": strangers,
+        "non_mated_people": people,
         "threshold": threshold,
         "fpir": float(rates.fmr(threshold)) if strangers and threshold else None,
         "fnir": threshold and float(rates.fnmr(threshold)),
-        "fnir_at_fpir": {f"{f:g}": 1 - rates.tar_at(f) if measurable(f, scored) else None for f in FPIRS},
+        "fnir_at_fpir": {f"{f:g}": 1 - rates.tar_at(f) if measurable(f, people) else None for f in FPIRS},
     }
 
 

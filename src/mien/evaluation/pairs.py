@@ -21,7 +21,8 @@ _LOWEST_COSINE = -0.99999  # So that it stays above a refusal.
 class Pairs:
     """`score(rows)` gives those probes' float32 scores against every reference. People are numbered
     from 0, and each person's references are next to each other. If `symmetric`, the probes are the
-    references, and only pairs above the diagonal count. No score is below `lowest`."""
+    references, a pair has one score in either order, and only those above the diagonal count. No score is
+    below `lowest`."""
 
     score: Callable[[slice], Floats]
     probe_people: Ints
@@ -60,17 +61,27 @@ class Pairs:
             columns = model.site_tables(stacks[1], cohort, enrolled=True)
             tables = model.site_tables(stacks[0], cohort)
 
-        def score(rows: slice) -> Floats:
+        def score(rows: slice, against: slice = slice(None)) -> Floats:
             if stacks is None:
-                return np.full((len(a_refused[rows]), len(b_refused)), REFUSED, np.float32)
+                return np.full((len(a_refused[rows]), len(b_refused[against])), REFUSED, np.float32)
+            a, b = stacks[0].take(rows), stacks[1].take(against)
             if model is None:
-                scores = (stacks[0].vectors[rows] @ stacks[1].vectors.T).clip(_LOWEST_COSINE, 1)
+                scores = (a.vectors @ b.vectors.T).clip(_LOWEST_COSINE, 1)
             else:
-                scores = sites.look_up(model.deviates(stacks[0].take(rows), stacks[1]), tables[rows], columns)
-            scores[a_refused[rows]] = scores[:, b_refused] = REFUSED
+                scores = sites.look_up(model.deviates(a, b), tables[rows], columns[against])
+            scores[a_refused[rows]] = scores[:, b_refused[against]] = REFUSED
             return scores
 
-        return cls(score, people[0], people[1], probes is None, 0.0 if model else _LOWEST_COSINE)
+        def mirrored(rows: slice) -> Floats:
+            """A model tells probe from reference, so in each pair the earlier scan probes."""
+            start, stop, _ = rows.indices(len(b_refused))
+            later = score(rows, slice(start, None))
+            square, below = later[:, : stop - start], np.tri(stop - start, k=-1, dtype=bool)
+            square[below] = square.T[below]
+            return np.hstack([score(slice(start), rows).T, later]) if start else later
+
+        lowest = 0.0 if model else _LOWEST_COSINE
+        return cls(mirrored if probes is None else score, people[0], people[1], probes is None, lowest)
 
     @property
     def count(self) -> int:
@@ -85,9 +96,11 @@ class Pairs:
         rows = max(1, _SCORES_PER_BLOCK // len(self.reference_people))
         return [slice(start, start + rows) for start in range(0, len(self.probe_people), rows)]
 
-    def rows(self) -> Iterator[tuple[int, int, Floats]]:
-        """Each probe, the first reference that it is paired with, and its scores from that one on."""
+    def rows(self) -> Iterator[tuple[int, Floats]]:
+        """Each probe, with its scores against every reference."""
         for block in self.blocks():
-            for probe, scores in enumerate(self.score(block), block.start):
-                first = probe + 1 if self.symmetric else 0
-                yield probe, first, scores[first:]
+            yield from enumerate(self.score(block), block.start)
+
+    def first_counted(self, probe: int) -> int:
+        """The reference from which on a probe's pairs count, so that none counts twice."""
+        return probe + 1 if self.symmetric else 0

@@ -12,8 +12,8 @@ from mien.arrays import Floats, Ints
 
 # The score of a pair that holds a refused scan. It is below every real score and cosine.
 REFUSED = -1.0
-# With fewer pairs than this many errors need, even seeing no error would not bound the rate (the rule of 3).
-_ERRORS_TO_MEASURE = 3
+# With fewer trials than this many errors need, even seeing no error would not bound the rate (the rule of 3).
+ERRORS_TO_MEASURE = 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Scores:
     def total(self) -> float:
         return len(self.values) if self._running is None else float(self._running[-1])
 
+    def acquired(self) -> "Scores":
+        """The scores of the pairs that hold no refused scan."""
+        first = np.searchsorted(self.values, self.values.dtype.type(REFUSED), "right")
+        return Scores(self.values[first:], None if self.counts is None else self.counts[first:])
+
     def share_below(self, thresholds: ArrayLike, *, inclusive: bool = False) -> Floats:
         wanted = np.asarray(thresholds, self.values.dtype)
         places = np.searchsorted(self.values, wanted, "right" if inclusive else "left")
@@ -41,8 +46,17 @@ class Scores:
 
 @dataclass(frozen=True)
 class Rates:
+    """ISO/IEC 19795-1 calls the two rates FMR and FNMR only for `acquired` pairs. Where refused pairs are
+    among the scores, they are its FAR and FRR."""
+
     genuine: Scores
     impostor: Scores
+
+    @cached_property
+    def acquired(self) -> "Rates | None":
+        """Without the refused pairs, or None if that leaves no genuine pair or no impostor pair."""
+        genuine, impostor = self.genuine.acquired(), self.impostor.acquired()
+        return Rates(genuine, impostor) if genuine.total and impostor.total else None
 
     def fmr(self, thresholds: ArrayLike) -> Floats:
         return 1 - self.impostor.share_below(thresholds)
@@ -79,4 +93,5 @@ class Rates:
 
 
 def measurable(rate: float, trials: float) -> bool:
-    return trials * rate >= _ERRORS_TO_MEASURE * (1 - 1e-9)
+    """Whether so many independent `trials` can show a rate as low as this."""
+    return trials * rate >= ERRORS_TO_MEASURE * (1 - 1e-9)

@@ -1,93 +1,121 @@
 """The report: one self-contained HTML file, with its plots also as PDF."""
 
 import io
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import jinja2
 import numpy as np
 
 from mien.datasets.sample import Sample
-from mien.evaluation.plots import figures
+from mien.evaluation.plots import PLOTS, figures
 from mien.evaluation.protocols import PROTOCOLS, Trial
 from mien.evaluation.rates import REFUSED
 from mien.evaluation.run import Result
 from mien.evaluation.score_files import scan_name
+from mien.evaluation.wording import answers, odds, percent
 from mien.face.picture import data_url, face_picture, png_bytes
 from mien.files import replacing
 from mien.formats.source import ReadOptions
 from mien.model.batch import embed_file
 from mien.model.model import load_model
+from mien.model.provenance import USES
+
+__all__ = ["Findings", "percent", "write_report"]
 
 _WORST_SHOWN = 6
+_MOST_LISTED = 1000  # False matches beyond these are only counted, and are in scores.csv.
+
+
+class _Pair(NamedTuple):
+    probe: Sample
+    reference: Sample
+    score: float
+
+
+@dataclass(frozen=True)
+class Findings:
+    """All that an evaluation found: each model's `results` in one `setting`, the `verdicts` between models as
+    sentences, and why each of the dataset's `skipped` files took no part."""
+
+    setting: Mapping[str, Any]
+    results: Sequence[Result]
+    verdicts: Sequence[str]
+    skipped: Mapping[str, str]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Why the figures may not mean what they seem to."""
+        return [
+            f"{result.name} was {use} on {met} of the people under test, so its figures flatter it"
+            for result in self.results
+            for use in USES
+            if (met := result.metrics[f"people_{use}_on"])
+        ]
 
 
 def write_report(
     folder: Path,
-    results: Sequence[Result],
+    findings: Findings,
     trial: Trial,
     root: Path,
-    setting: dict[str, Any],
-    options: ReadOptions,
+    reading: Mapping[Path, ReadOptions],
     faces: bool,
 ) -> None:
     plots = {}
-    for name, figure in figures(results).items():
+    for name, figure in figures(findings.results).items():
         figure.savefig(folder / f"{name}.pdf")
         figure.savefig(buffer := io.BytesIO(), format="svg")
-        plots[figure.axes[0].get_title()] = data_url(buffer.getvalue(), "image/svg+xml")
+        plots[PLOTS[name]] = data_url(buffer.getvalue(), "image/svg+xml")
 
     @cache
     def picture(path: Path) -> str | None:
-        face = embed_file(results[0].model or load_model(), path, options).face if faces else None
+        face = (
+            embed_file(findings.results[0].model or load_model(), path, reading[path]).face if faces else None
+        )
         return data_url(png_bytes(face_picture(face, 160))) if face else None
 
+    def link_to(sample: Sample) -> str:
+        """The link is relative, so it still works when the scans and the results are moved together."""
+        return "./" + quote(os.fsencode(Path(os.path.relpath(sample.path, folder)).as_posix()))
+
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mien.evaluation", "."), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("mien.evaluation"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["percent"] = percent
+    environment.filters.update(percent=percent, odds=odds, number="{:,}".format, get=dict.get)
     page = environment.get_template("report.html").render(
-        setting=setting,
-        summary=PROTOCOLS[setting["protocol"]].summary,
-        results=results,
+        findings=findings,
+        setting=findings.setting,
+        results=findings.results,
+        summary=PROTOCOLS[findings.setting["protocol"]].summary,
         plots=plots,
+        answers=answers,
         picture=picture,
+        link_to=link_to,
         name_of=lambda sample: scan_name(sample.path, root),
         without_root=lambda text: text.replace(f"{root}/", ""),
-        worst=lambda result: _worst(result, trial),
+        lowest_genuine=lambda result: _lowest_genuine(result, trial),
+        highest_impostors=lambda result: _highest_impostors(result, trial),
+        shown=_WORST_SHOWN,
     )
     with replacing(folder / "report.html") as file:
         file.write(page.encode(errors="replace"))
 
 
-def percent(rate: float | None) -> str:
-    """Enough digits that only none is 0% and only all is 100%."""
-    if rate is None:
-        return "not measurable"
-    gap = min(rate, 1 - rate)
-    return f"{100 * rate:.{max(2, 1 - int(np.floor(np.log10(100 * gap)))) if gap > 1e-12 else 0}f}%"
+def _lowest_genuine(result: Result, trial: Trial) -> list[_Pair]:
+    scores, probes = result.tally.mate_scores, trial.probes or trial.references
+    lowest = np.argsort(scores)[np.count_nonzero(scores <= REFUSED) :][:_WORST_SHOWN]
+    pairs = zip(result.tally.mates[lowest], scores[lowest], strict=True)
+    return [_Pair(probes[p], trial.references[r], score) for (p, r), score in pairs]
 
 
-def _worst(result: Result, trial: Trial) -> dict[str, list[tuple[Sample, Sample, float]]]:
-    tally, probes, references = result.tally, trial.probes or trial.references, trial.references
-    lowest = np.argsort(np.where(tally.mate_scores > REFUSED, tally.mate_scores, np.inf))[:_WORST_SHOWN]
-    genuine = [(*tally.mates[pair], tally.mate_scores[pair]) for pair in lowest]
-    highest = np.argsort(-tally.best_other)[: 2 * _WORST_SHOWN]
-    impostor = {
-        frozenset((probes[p].path, references[tally.best_other_at[p]].path)): (
-            p,
-            tally.best_other_at[p],
-            tally.best_other[p],
-        )
-        for p in highest
-    }
-    kinds = {
-        "Lowest-scoring genuine pairs": genuine,
-        "Highest-scoring impostor pairs": [*impostor.values()][:_WORST_SHOWN],
-    }
-    return {
-        title: [(probes[p], references[r], s) for p, r, s in pairs if s > REFUSED]
-        for title, pairs in kinds.items()
-    }
+def _highest_impostors(result: Result, trial: Trial) -> list[_Pair]:
+    """Every false match, or if there are few, the near misses too."""
+    count = min(max(result.metrics["headline"]["false_matches"], _WORST_SHOWN), _MOST_LISTED)
+    probes = trial.probes or trial.references
+    return [_Pair(probes[p], trial.references[r], s) for p, r, s in result.tally.highest_impostors(count)]

@@ -11,6 +11,7 @@ import numpy as np
 from mien.datasets.sample import Dataset, Sample
 from mien.errors import NoFaceError
 from mien.evaluation.cache import Embedded
+from mien.evaluation.headline import chosen_threshold, headline
 from mien.evaluation.intervals import intervals
 from mien.evaluation.metrics import breakdowns, summarise
 from mien.evaluation.overlap import people_met
@@ -26,7 +27,7 @@ from mien.model.template import Template, combine
 @dataclass(frozen=True)
 class Result:
     """`metrics` is what metrics.json holds, and `refused` gives the reason for each refused scan. There is
-    no `model` where someone else's vectors were given."""
+    no `model` where someone else's vectors were given, and then the `tally` is at a chosen threshold."""
 
     name: str
     model: Model | None
@@ -49,6 +50,8 @@ def evaluate(
     probes = trial.probes or trial.references
     pairs = Pairs.of(model, labelled(trial.references), labelled(probes) if trial.probes else None)
     counted = tally(pairs, threshold or math.inf)
+    if threshold is None:
+        counted = tally(pairs, chosen_threshold(counted))
     summary = summarise(counted, threshold)
     scoring_s = time.perf_counter() - started
     refused_probes = np.array([template is None for _, template in labelled(probes)])
@@ -62,6 +65,7 @@ def evaluate(
         "probes": len(probes),
         "refused": len(refused),
         "fta": len(refused) / len(trial.samples),
+        "headline": headline(counted, threshold is None, seed),
         **summary,
         "intervals": intervals(counted, summary, seed),
         "breakdowns": breakdowns(counted, [sample.labels for sample in probes], refused_probes, threshold),

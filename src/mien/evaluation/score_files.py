@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mien.arrays import Mask
 from mien.evaluation.pairs import Pairs
 from mien.evaluation.protocols import Trial
 from mien.evaluation.rates import REFUSED
@@ -9,6 +10,12 @@ from mien.files import replacing
 from mien.progress import track
 from mien.spreadsheets import csv_line
 
+SCORES, RANK_SCORES, GENUINE, IMPOSTOR = NAMES = (
+    "scores.csv",
+    "rank-scores.csv",
+    "genuine.txt",
+    "impostor.txt",
+)
 _COLUMNS = "probe_template_id,probe_subject_id,probe_key,bio_ref_subject_id,bio_ref_template_id,score\n"
 
 
@@ -17,26 +24,37 @@ def scan_name(path: Path, root: Path) -> str:
     return path.as_posix().encode(errors="replace").decode()
 
 
-def write_bob(path: Path, pairs: Pairs, trial: Trial, root: Path) -> None:
-    """Nine digits give back a float32 exactly. A pair with a refused scan is NaN."""
+def write_bob(
+    path: Path, pairs: Pairs, trial: Trial, root: Path, refusal: str = "NaN", only: Mask | None = None
+) -> None:
+    """Write each probe, or `only` some, against every reference but itself. bob ranks a probe by its own
+    rows, so where all scans probe, a pair is there in both orders. Nine digits give back a float32."""
     probes = trial.probes or trial.references
     references = [csv_line(sample.subject, scan_name(sample.path, root)) for sample in trial.references]
     with replacing(path) as file:
         file.write(_COLUMNS.encode())
-        for probe, first, scores in track(pairs.rows(), "writing scores", len(probes)):
+        for probe, scores in track(pairs.rows(), "writing scores", len(probes)):
+            if only is not None and not only[probe]:
+                continue
             name = scan_name(probes[probe].path, root)
             start = csv_line(name, probes[probe].subject, name)
-            lines = (
-                f"{start},{reference},{score:.9g}\n" if score > REFUSED else f"{start},{reference},NaN\n"
-                for reference, score in zip(references[first:], scores.tolist(), strict=True)
-            )
+            lines = [
+                f"{start},{reference},{score:.9g}\n"
+                if score > REFUSED
+                else f"{start},{reference},{refusal}\n"
+                for reference, score in zip(references, scores.tolist(), strict=True)
+            ]
+            if pairs.symmetric:
+                del lines[probe]
             file.write("".join(lines).encode(errors="replace"))
 
 
 def write_pyeer(folder: Path, pairs: Pairs) -> None:
-    """pyeer has no notion of a refusal, so those pairs score -1, below every other."""
-    with replacing(folder / "genuine.txt") as genuine, replacing(folder / "impostor.txt") as impostor:
-        for probe, first, scores in pairs.rows():
-            same = pairs.reference_people[first:] == pairs.probe_people[probe]
-            for file, chosen in ((genuine, scores[same]), (impostor, scores[~same])):
-                file.write((("%.9g\n" * len(chosen)) % tuple(chosen.tolist())).encode())
+    """pyeer has no notion of a refusal, so it gets the acquired pairs, of which the EER is."""
+    with replacing(folder / GENUINE) as genuine, replacing(folder / IMPOSTOR) as impostor:
+        for probe, row in pairs.rows():
+            counted = slice(pairs.first_counted(probe), None)
+            scores, same = row[counted], pairs.reference_people[counted] == pairs.probe_people[probe]
+            for file, kind in ((genuine, same), (impostor, ~same)):
+                chosen = scores[kind & (scores > REFUSED)].tolist()
+                file.write((("%.9g\n" * len(chosen)) % tuple(chosen)).encode())

@@ -28,7 +28,9 @@ def calibrate_to_site(
             f"the model was trained on {len(met)} of these people, who would make it look safer than it "
             "is; calibrate on others"
         )
-    results = embed_all(model, [sample.path for sample in dataset.samples], options, cache).results
+    results = embed_all(
+        model, [sample.path for sample in dataset.samples], dataset.reading(options), cache
+    ).results
     usable = [
         (sample, result) for sample in dataset.samples if isinstance(result := results[sample.path], Template)
     ]

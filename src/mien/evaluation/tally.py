@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mien.arrays import Floats, Ints
+from mien.arrays import Floats, Ints, Mask
 from mien.evaluation.pairs import Pairs
 from mien.evaluation.rates import REFUSED, Rates, Scores
 from mien.jit import kernel
@@ -22,22 +22,44 @@ NO_SCORE = -2.0
 
 @dataclass(frozen=True)
 class Tally:
-    """Per probe: `best_mate` and `best_other` scores (NO_SCORE if there is none), the reference that
-    gave `best_other`, the `ranks` of its own person, and how many `false_matches` it had among how
-    many `strangers`. Per genuine pair: `mates` (probe, reference) and `mate_scores`. Per person:
-    `histograms` of the impostor pairs that they are in."""
+    """Per probe: `best_mate` and `best_other` scores (NO_SCORE if there is none),
+    the `ranks` of its best mate among the references and its `person_ranks` among the people, and how many
+    `false_matches` it had at the `threshold` among how many `strangers`. Per reference: whether it was
+    `acquired`. Per genuine pair: `mates` (probe, reference) and `mate_scores`. Per person: `histograms` of
+    the impostor pairs that they are in, and in how many of those they were `confused`."""
 
     pairs: Pairs
+    threshold: float
     rates: Rates
     best_mate: Floats
     best_other: Floats
-    best_other_at: Ints
     ranks: Ints
+    person_ranks: Ints
     false_matches: Ints
     strangers: Ints
+    acquired: Mask
     mates: Ints
     mate_scores: Floats
     histograms: Ints
+    confused: Ints
+
+    def highest_impostors(self, count: int) -> list[tuple[int, int, float]]:
+        """The probe, reference and score of so many impostor pairs, highest first."""
+        pairs, found = self.pairs, list[tuple[int, int, float]]()
+        # Each of them is in the row of one of the probes with the highest scores, of which it has up to two.
+        probes = np.argsort(-self.best_other, kind="stable")[: 2 * count]
+        for block in pairs.blocks():
+            wanted = probes[(probes >= block.start) & (probes < block.stop)].tolist()
+            scores = pairs.score(block) if wanted else np.empty(0, np.float32)
+            for probe in wanted:
+                row = scores[probe - block.start]
+                others = np.flatnonzero(
+                    (pairs.reference_people != pairs.probe_people[probe]) & (row > REFUSED)
+                )
+                others = others[others >= pairs.first_counted(probe)]
+                found += [(probe, int(r), float(row[r])) for r in others[np.argsort(-row[others])[:count]]]
+                found = sorted(found, key=lambda pair: -pair[2])[:count]
+        return found
 
 
 def bin_floors(pairs: Pairs) -> Floats:
@@ -59,6 +81,7 @@ def tally(pairs: Pairs, threshold: float) -> Tally:
     stepped = np.zeros((_HIGHEST_STEPPED + 1) * _STEPS_PER_POINT + 1, np.int64)
     impostors, filled = np.empty(pairs.count if keep else 0, np.float32), 0
     mates, mate_scores = [], []
+    acquired, confused = np.zeros(len(pairs.reference_people), bool), np.zeros(pairs.people, np.int64)
 
     def scan(rows: slice) -> tuple[slice, Floats, Ints, Floats, Ints]:
         scores, own = pairs.score(rows), pairs.probe_people[rows]
@@ -74,6 +97,11 @@ def tally(pairs: Pairs, threshold: float) -> Tally:
     with threadpool_limits(1):
         for rows, scores, places, strangers, bins in track(in_threads(scan, blocks), "scoring", len(blocks)):
             _count(bins, pairs.probe_people[rows], pairs.reference_people, histograms)
+            acquired |= scores.max(axis=0) > REFUSED
+            hit = np.flatnonzero(counts[rows, 2])
+            false = (scores[hit] >= threshold) & (bins[hit] >= 0)
+            np.add.at(confused, pairs.probe_people[rows][hit], false.sum(axis=1))
+            np.add.at(confused, pairs.reference_people, false.sum(axis=0))
             mates.append(places + np.array([rows.start, 0]))
             mate_scores.append(scores[places[:, 0], places[:, 1]])
             if keep:
@@ -91,6 +119,7 @@ def tally(pairs: Pairs, threshold: float) -> Tally:
     genuine = np.concatenate(mate_scores)
     return Tally(
         pairs,
+        threshold,
         Rates(Scores(np.sort(genuine)), impostor),
         best[:, 0],
         best[:, 1],
@@ -98,9 +127,11 @@ def tally(pairs: Pairs, threshold: float) -> Tally:
         counts[:, 1],
         counts[:, 2],
         counts[:, 3],
+        acquired,
         np.concatenate(mates),
         genuine,
         histograms,
+        confused,
     )
 
 
@@ -110,30 +141,31 @@ def _rank(
 ) -> None:
     """Fill in each probe's row of `best` and `counts`. If `first` is not -1, row 0 is that reference too.
 
-    A rank counts people, not scans, and a tie goes against the probe.
+    A tie goes against the probe.
     """
     for row in range(len(scores)):
         itself = first + row if first >= 0 else -1
         mate = other = NO_SCORE
-        other_at = false_matches = strangers = 0
+        false_matches = strangers = 0
         for column in range(len(people)):
             score = scores[row, column]
             if people[column] != own[row]:
                 strangers += 1
                 false_matches += score >= threshold
-                if score > other:
-                    other, other_at = score, column
+                other = max(other, score)
             elif column != itself:
                 mate = max(mate, score)
-        rank, last = 1, -1
+        rank, person_rank, last = 1, 1, -1
         if other >= mate:
             for column in range(len(people)):
-                if scores[row, column] >= mate and people[column] != own[row] and people[column] != last:
-                    rank, last = rank + 1, people[column]
+                if scores[row, column] >= mate and people[column] != own[row]:
+                    rank += 1
+                    person_rank += people[column] != last
+                    last = people[column]
         best[row, 0], best[row, 1] = mate, other
         counts[row, 0], counts[row, 1], counts[row, 2], counts[row, 3] = (
-            other_at,
             rank,
+            person_rank,
             false_matches,
             strangers,
         )
