@@ -18,6 +18,10 @@ _BLUR = _GRID.gaussian(2.5)  # Takes out most of a camera's noise, and little of
 # The mouth has moved once this percentile of its change exceeds a floor plus a multiple of the still part's,
 # which measures what noise and a change of pose do.
 _PERCENTILE, _FLOOR_MM, _OF_STILL = 85, 1.7, 1.6
+# Whatever biases the pose, such as a hand beside the face, tilts the whole image. That tilt is measured above
+# the lips, and the mouth must also move by this multiple of what it would do there.
+_UPPER, _OF_SLIP = (_Y > -20) & (_Y < 66) & (abs(_X) < 45), 1.3
+_PLANE = np.stack([np.ones_like(_X), _X, _Y], axis=-1)
 # Lips stay within this of the face's smooth shape. A finger stands further out, over at least this area.
 _PROUD_MM, _PROUD_MM2 = 9.0, 50.0
 # A jaw that opens and a smile move skin back, while all that is held before a face is in front of it. So
@@ -27,14 +31,16 @@ _LEAST_SEEN = 0.5  # Of each region, in both images.
 
 
 class Motion(NamedTuple):
-    """How far the surface moved around the mouth, and on the nose and the brow."""
+    """How far the surface moved around the mouth, how far on the nose and the brow, and how far a slip of
+    the pose alone would have moved the mouth."""
 
-    mouth_mm: float
-    still_mm: float
+    mouth_mm: float = 0.0
+    still_mm: float = 0.0
+    slip_mm: float = 0.0
 
     @property
     def alive(self) -> bool:
-        return self.mouth_mm > _FLOOR_MM + _OF_STILL * self.still_mm
+        return self.mouth_mm > _FLOOR_MM + max(_OF_STILL * self.still_mm, _OF_SLIP * self.slip_mm)
 
 
 def skin_image(track: Track, fusion: Fusion) -> Floats | None:
@@ -51,11 +57,13 @@ def skin_image(track: Track, fusion: Fusion) -> Floats | None:
 
 def motion(before: Floats, after: Floats) -> Motion:
     """Compare two `skin_image`s of one track. What either does not show has not moved."""
-    change = abs(after - before)
-    mouth, still = change[_MOUTH], change[_STILL]
-    if min(np.isfinite(mouth).mean(), np.isfinite(still).mean()) < _LEAST_SEEN:
-        return Motion(0.0, 0.0)
-    return Motion(*(float(np.percentile(part[np.isfinite(part)], _PERCENTILE)) for part in (mouth, still)))
+    change = after - before
+    seen = np.isfinite(change)
+    if min(seen[_MOUTH].mean(), seen[_STILL].mean()) < _LEAST_SEEN:
+        return Motion()
+    tilt = np.linalg.lstsq(_PLANE[_UPPER & seen], change[_UPPER & seen])[0]
+    parts = change[_MOUTH & seen], change[_STILL & seen], _PLANE[_MOUTH] @ tilt
+    return Motion(*(float(np.percentile(abs(part), _PERCENTILE)) for part in parts))
 
 
 def _blurred(image: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Floats
-from mien.model.encoder import Encoder, Stack, cosines, inflated
+from mien.model.encoder import Encoder, Stack, cosines
 from mien.model.inputs.base import Input
 from mien.model.methods import input_of
 from mien.model.specimens import Needs, Specimen
@@ -68,8 +68,11 @@ class NetworkEncoder(Encoder):
             rows, columns = np.divmod(
                 np.arange(start, min(start + _PAIRS_AT_ONCE, alike.size)), len(b.vectors)
             )
-            alike[rows, columns] = self.head(a.vectors[rows], b.vectors[columns])
-        return inflated(alike, a, b)
+            first, second = a.vectors[rows], b.vectors[columns]
+            # Moving the two apart stretches their squared distance as `inflated` does a cosine's.
+            apart = (first - second) * (np.sqrt(a.inflations[rows] * b.inflations[columns])[:, None] - 1) / 2
+            alike[rows, columns] = self.head(first + apart, second - apart)
+        return alike
 
     def stored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         members = {
@@ -82,18 +85,19 @@ class NetworkEncoder(Encoder):
 
 def stack_of(output: Floats, rates_quality: bool, typical_length: float | None = None) -> Stack:
     """What a network's (B, D) output stands for, or its (B, D + 1) output if it rates quality."""
-    ones = np.ones(len(output), np.float32)
+    vectors, qualities = _split(output, rates_quality)
+    lengths = np.linalg.norm(vectors, axis=1) + np.float32(1e-12)
+    excess = lengths / (typical_length * np.sqrt(qualities) + 1e-6) if typical_length else 0 * lengths
+    return Stack(vectors / lengths[:, None], qualities, np.maximum(excess, 1))
+
+
+def typical_length_of(output: Floats, rates_quality: bool) -> float:
+    """Measure `typical_length` on a network's output for ordinary faces."""
+    vectors, qualities = _split(output, rates_quality)
+    return float(np.median(np.linalg.norm(vectors, axis=1) / np.sqrt(qualities)))
+
+
+def _split(output: Floats, rates_quality: bool) -> tuple[Floats, Floats]:
     if not rates_quality:
-        return Stack(output, ones, ones)
-    lengths, qualities = np.linalg.norm(output[:, :-1], axis=1), 0.5 + 0.5 * np.tanh(output[:, -1] / 2)
-    inflations = (
-        np.maximum(lengths / (typical_length * np.sqrt(qualities) + 1e-6), 1) if typical_length else ones
-    )
-    return Stack(output[:, :-1] / lengths[:, None], qualities, inflations)
-
-
-def typical_length_of(output: Floats) -> float:
-    """Measure `typical_length` on a network's (B, D + 1) output for ordinary faces."""
-    return float(
-        np.median(np.linalg.norm(output[:, :-1], axis=1) / np.sqrt(stack_of(output, True).qualities))
-    )
+        return output, np.ones(len(output), np.float32)
+    return output[:, :-1], 0.5 + 0.5 * np.tanh(output[:, -1] / 2)

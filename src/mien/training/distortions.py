@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mien.arrays import Floats
-from mien.face.inspector import LIMITS, Distortion
+from mien.arrays import Floats, Mask
+from mien.face.inspector import CELL_PX, LIMITS, Distortion
 from mien.geometry.heights import Grid
 from mien.synthesis.noise import smooth_noise
 
@@ -29,19 +29,46 @@ def distort(images: Floats, labels: Floats, grid: Grid, rng: Rng, share: float, 
         kind, done = rng.random(), np.zeros((len(group), len(LIMITS)))
         if kind < 0.2:
             done[:] = Distortion(blur_mm=strength * LIMITS.blur_mm)
-            spoiled = _blurred(group, grid, *(strength * LIMITS.blur_mm * rng.uniform(0.8, 1.2, 2)))
+            changed = _blurred(group, grid, *(strength * LIMITS.blur_mm * rng.uniform(0.8, 1.2, 2)))
         elif kind < 0.32:
             done[:] = Distortion(step_mm=strength * LIMITS.step_mm)
-            spoiled = _terraced(group, grid, rng, strength * LIMITS.step_mm)
+            changed = _terraced(group, grid, rng, strength * LIMITS.step_mm)
         elif kind < 0.44:
-            spoiled = np.where(_holes(grid, rng), np.nan, group)
+            changed = np.where(_holes(grid, rng), np.nan, group)
         else:
-            spoiled = _OTHERS[rng.integers(len(_OTHERS))](group, grid, rng, strength)
-            change = np.nan_to_num(spoiled - group)[:, central].clip(-8, 8)
+            changed = _OTHERS[rng.integers(len(_OTHERS))](group, grid, rng, strength)
+            change = np.nan_to_num(changed - group)[:, central].clip(-8, 8)
             done[:, -1] = change.std(axis=1)
-        group[:] = spoiled
+        group[:] = changed
         own = labels[start : start + _GROUP]
         own[:] = np.where(done > 0, np.hypot(own, done), own)
+
+
+def spoiled(images: Floats, covers: Mask | None, grid: Grid, rng: Rng) -> Floats:
+    """Fresh faults on stored images, so that the network cannot learn them by heart."""
+    batch = images.astype(np.float32)
+    distort(batch, np.zeros((len(batch), len(LIMITS))), grid, rng, share=0.2, most=1.0)
+    if covers is not None:  # The surface check blanks covers, but will miss some.
+        blanked = covers & (rng.random((len(batch), 1, 1)) < 0.8)
+        batch[blanked.repeat(CELL_PX, axis=1).repeat(CELL_PX, axis=2)] = np.nan
+    size = batch.shape[1]
+    y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j].astype(np.float32)
+    for image in batch:
+        tilt = rng.normal(0, 0.35, 3).tolist()
+        image += tilt[0] * x + tilt[1] * y + tilt[2]
+        kind = rng.random()
+        if kind < 0.12:  # Cropped close, as in some databases.
+            image[
+                np.hypot(x / rng.uniform(0.75, 1.1), (y - rng.uniform(0, 0.2)) / rng.uniform(0.85, 1.3)) > 1
+            ] = np.nan
+        elif kind < 0.2:  # Holes at the eyes or the brows, where scanners often fail.
+            image[
+                np.hypot((abs(x) - 0.46) / rng.uniform(0.1, 0.3), (y + rng.choice([0.33, 0.62])) / 0.1) < 1
+            ] = np.nan
+        elif kind < 0.35:  # A local swelling or dent.
+            cx, cy, width = rng.uniform(-0.8, 0.8), rng.uniform(-0.9, 0.9), rng.uniform(0.08, 0.3)
+            image += rng.normal(0, 12 * width) * np.exp(-((x - cx) ** 2 + (y - cy) ** 2) / width**2)
+    return batch
 
 
 def stretch(images: Floats, covers: Floats, labels: Floats, grid: Grid, rng: Rng, share: float) -> None:

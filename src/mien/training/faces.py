@@ -17,7 +17,7 @@ from mien.scan import Scan
 from mien.synthesis.meshes import Mesh
 from mien.synthesis.people import Person, Population
 from mien.synthesis.seeds import Purpose, stream
-from mien.synthesis.sensors import Modeller
+from mien.synthesis.sensors import Modeller, Scanner
 from mien.synthesis.sittings import FACE_WINDOW_MM, Sitting
 from mien.training.sittings import any_camera, any_person, any_scanner, any_sitting, distortion_of
 
@@ -111,15 +111,45 @@ class CohortFaces:
         rng = stream(Purpose.CALIBRATION, self.seed, chunk)
         cohort = self.population.cohort(rng, rng.uniform(0.35, 0.5))
         scanner, camera, eyes_closed = any_scanner(rng), any_camera(rng), rng.random() < 0.5
-        images, people = [], []
-        for number in range(self.people):
+        people = []
+        for _ in range(self.people):
             person = cohort.draw(rng)
             sittings = [
                 Sitting(scanner),
                 *(Sitting.draw(sensor, person, rng) for sensor in (scanner, camera)),
             ]
             sittings = [replace(sitting, eyes_closed=eyes_closed) for sitting in sittings]
-            for labelled in aligned_faces(self.finder, cohort, person, sittings, rng):
-                images.append(labelled.face.heights)
-                people.append(number)
-        return {"images": np.array(images, "f2"), "people": np.array(people)}
+            scanned = aligned_faces(self.finder, cohort, person, sittings, rng)
+            people.append([labelled.face for labelled in scanned])
+        return _arrays(people)
+
+
+@dataclass(frozen=True)
+class ScannedFaces:
+    """Makes range `images` that are mostly from scanners, with their `fitted` shapes and their `people`. Each
+    person's first is flawless and neutral."""
+
+    population: Population
+    finder: Finder
+    seed: int
+
+    def __call__(self, chunk: int) -> Arrays:
+        rng, head, people = stream(Purpose.ENCODER, self.seed, 1, chunk), self.population.head, []
+        for _ in range(PEOPLE_PER_CHUNK):
+            person = any_person(self.population, rng)
+            third = Modeller.draw(rng) if rng.random() < 0.5 else any_scanner(rng)
+            sensors = [Scanner.draw(rng), any_scanner(rng), third, any_camera(rng)]
+            sittings = [any_sitting(sensor, person, rng) for sensor in sensors]
+            scanned = aligned_faces(self.finder, self.population, person, sittings, rng)
+            flawless = self.finder.realign(Scan(person.neutral, head.triangles))
+            people.append([flawless, *(labelled.face for labelled in scanned)])
+        return _arrays(people, chunk * PEOPLE_PER_CHUNK)
+
+
+def _arrays(people: list[list[Face]], first: int = 0) -> Arrays:
+    faces = [face for own in people for face in own]
+    return {
+        "images": np.array([face.heights for face in faces], "f2"),
+        "fitted": np.array([face.fitted for face in faces], "f2"),
+        "people": first + np.arange(len(people)).repeat([len(own) for own in people]),
+    }

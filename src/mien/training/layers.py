@@ -39,3 +39,9 @@ def channels(heights: Tensor, height_mm: float, step_mm: float) -> Tensor:
     scaled = [heights / height_mm, across / step_mm, down / step_mm]
     planes = [(~heights.isnan()).float(), *(torch.where(p.isnan(), 0.0, p).clamp(-3, 3) for p in scaled)]
     return torch.stack(planes, dim=3).permute(0, 3, 1, 2)
+
+
+def cosface_loss(cosines: Tensor, classes: Tensor, scale: float = 32.0, margin: float = 0.3) -> Tensor:
+    """The CosFace loss of (B, C) `cosines` to each class, where the (B,) `classes` are the right ones."""
+    margins = torch.zeros_like(cosines).scatter_(1, classes[:, None], margin)
+    return functional.cross_entropy(scale * (cosines - margins), classes)

@@ -26,7 +26,7 @@ class Input(Settings):
 
     source: Literal["aligned", "raw"] = "aligned"
     # Whether the network's last output is the log odds of the template's quality. If not, all of its
-    # outputs are a unit vector, and the quality is 1.
+    # outputs are the vector, and the quality is 1.
     rates_quality: ClassVar[bool] = False
     heavy: ClassVar[bool] = True  # Whether the network is slow enough to be worth sharing among cores.
 

@@ -1,8 +1,6 @@
 """A small mesh, for graph convolutions."""
 
-import math
 import threading
-from functools import cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,14 +8,12 @@ from pydantic import Field, model_validator
 
 from mien.arrays import Floats, Ints
 from mien.errors import NoFaceError, Refusal, missing_extra
-from mien.face.face import Face
 from mien.geometry.graphs import coarsened, neighbour_table
 from mien.geometry.heights import Grid
-from mien.geometry.raster import grid_triangles
 from mien.geometry.subsampling import SAMPLERS
-from mien.model.inputs.base import Input, Tensors, raw_points, scan_of
+from mien.model.inputs.base import Tensors, raw_points, scan_of
 from mien.model.inputs.points import at_most, standardised
-from mien.model.inputs.relief import OVAL_MM, oval, relief_mm
+from mien.model.inputs.relief import ReliefInput, lattice
 from mien.model.specimens import Specimen
 
 Mesh = tuple[Floats, Ints | None]
@@ -29,7 +25,7 @@ _SLACK = 64  # How far decimation may miss the number of vertices.
 _SIMPLIFYING = threading.Lock()
 
 
-class MeshInput(Input):
+class MeshInput(ReliefInput):
     """`quadric` decimates the mesh, or a cloud's Delaunay triangulation. `resample` triangulates a
     sample of the vertices. `lattice` is for an aligned face, where it needs no triangulating at all.
     `auto` is that where it can be, and otherwise `quadric`."""
@@ -45,18 +41,21 @@ class MeshInput(Input):
             raise ValueError("a raw scan is reduced by quadric or resample")
         return self
 
-    def extract(self, specimen: Specimen) -> Mesh:
+    @property
+    def on_lattice(self) -> bool:
+        return self.source == "aligned" and self.reduction in ("auto", "lattice")
+
+    def from_relief(self, relief_mm: Floats, grid: Grid) -> Mesh:
         """Vertices in millimetres, and triangles unless they are yet to be resampled."""
-        if self.source == "aligned":
-            assert isinstance(specimen, Face)
-            on_lattice = self.reduction in ("auto", "lattice")
-            pixels, places, triangles = _lattice(specimen.grid, self.vertices if on_lattice else None)
-            mesh: Mesh = np.column_stack([places, relief_mm(specimen).take(pixels)]), triangles
-            if on_lattice:
-                return mesh
-        else:
-            scan = scan_of(specimen)
-            mesh = raw_points(scan), scan.triangles
+        pixels, places, triangles = lattice(grid, self.vertices if self.on_lattice else None)
+        mesh = np.column_stack([places, relief_mm.take(pixels)]), triangles
+        return mesh if self.on_lattice else self._reduced(mesh)
+
+    def from_scan(self, specimen: Specimen) -> Mesh:
+        scan = scan_of(specimen)
+        return self._reduced((raw_points(scan), scan.triangles))
+
+    def _reduced(self, mesh: Mesh) -> Mesh:
         if self.reduction == "resample":
             return at_most(mesh[0] if mesh[1] is None else _decimated(mesh, _POOL)[0], _POOL), None
         return _decimated(mesh, self.vertices)
@@ -70,17 +69,6 @@ class MeshInput(Input):
         table = neighbour_table(triangles, len(points))
         coarse = coarsened(table, triangles) if self.pooling else ()
         return standardised(points, self.source, self.scale), table, *coarse
-
-
-@cache
-def _lattice(grid: Grid, vertices: int | None) -> tuple[Ints, Floats, Ints]:
-    """About that many pixels of the range image's oval, or all: their indices, places and triangles."""
-    step = 1.0 if vertices is None else math.sqrt(math.pi * math.prod(OVAL_MM) / vertices) / grid.pitch_mm
-    lines = np.arange(grid.size % step / 2 + step / 2, grid.size, step).astype(int)
-    pixels = lines[:, None] * grid.size + lines
-    x, y = (values.take(pixels) for values in grid.centres())
-    inside = oval(grid).take(pixels)
-    return pixels[inside], np.column_stack([x[inside], y[inside]]), grid_triangles(inside)
 
 
 def _delaunay(points: Floats) -> Ints:

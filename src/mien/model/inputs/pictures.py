@@ -1,6 +1,6 @@
 """A depth image or a photo, for an image network. Both come as 8-bit (rows, columns, 3) squares."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from PIL import Image
@@ -11,10 +11,11 @@ from mien.errors import NoFaceError, Refusal, ScanError, missing_extra
 from mien.face.face import Face
 from mien.face.frame import FACE_BOX
 from mien.formats.photos import placed
+from mien.geometry.heights import Grid
 from mien.geometry.projection import Plane
 from mien.model.inputs.base import Input, Tensors, raw_points, scan_of
 from mien.model.inputs.points import Despiked
-from mien.model.inputs.relief import RELIEF_MM, relief_mm
+from mien.model.inputs.relief import RELIEF_MM, gaussian
 from mien.model.specimens import Needs, Specimen, photo_of
 from mien.scan import Photo
 
@@ -26,6 +27,9 @@ _PORTRAIT = Plane(left=-76.0, top=84.0, width=152.0, size=1)
 _HOLE_PX = 2.5  # Gaps between projected points are closed from this far.
 _LAYER_PX = 8  # A pit one pixel wide and this many deep is another layer.
 _DEPTH_PER_WIDTH = 0.6  # A raw depth image turns black this far behind its nearest point.
+# The relief that fills a colour's range. For green and blue, what is broader than a share of the picture is
+# taken out first.
+_WHOLE_MM, _BANDS = 12.0, ((0.08, 3.5), (0.025, 1.0))
 
 
 class PictureInput(Input):
@@ -36,7 +40,11 @@ class PictureInput(Input):
     pixels: int | None = Field(default=None, ge=32, le=1024)
     aligned_pixels: ClassVar[int]
 
-    def tensors(self, extracted: Ints) -> Tensors:
+    @property
+    def side(self) -> int:
+        return self.pixels or (self.aligned_pixels if self.source == "aligned" else 224)
+
+    def tensors(self, extracted: Any) -> Tensors:
         return (extracted[None].astype(np.float32),)
 
     def _square(self, image: Ints, box: "Box | None" = None) -> Ints:
@@ -45,17 +53,27 @@ class PictureInput(Input):
             picture = picture.crop(
                 (box.left, box.top, box.left + max(box.side, 2), box.top + max(box.side, 2))
             )
-        side = self.pixels or (self.aligned_pixels if self.source == "aligned" else 224)
-        return np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC).convert("RGB"))
+        return np.asarray(picture.resize((self.side, self.side), Image.Resampling.BICUBIC).convert("RGB"))
 
 
 class DepthInput(PictureInput, Despiked):
     aligned_pixels: ClassVar[int] = 48
 
-    def extract(self, specimen: Specimen) -> Ints:
-        if self.source == "aligned":
-            assert isinstance(specimen, Face)
-            return self._square(_bytes(0.5 + 0.5 * relief_mm(specimen) / RELIEF_MM))
+    @property
+    def side(self) -> int:
+        """At 32 pixels, the network ends in a single cell, and so averages nothing away."""
+        return 32 if self.relief == "whole" and not self.pixels else super().side
+
+    def from_relief(self, relief_mm: Floats, grid: Grid) -> Ints | Floats:
+        """The whole relief stays in millimetres, as (rows, columns), until `tensors` colours it."""
+        if self.relief == "detail":
+            return self._square(_bytes(0.5 + 0.5 * relief_mm / RELIEF_MM))
+        return np.asarray(Image.fromarray(relief_mm).resize((self.side, self.side), Image.Resampling.BICUBIC))
+
+    def tensors(self, extracted: Ints | Floats) -> Tensors:
+        return super().tensors(extracted) if extracted.ndim == 3 else (in_bands(extracted[None]),)
+
+    def from_scan(self, specimen: Specimen) -> Ints:
         from mien.model.inputs.haar import face_boxes
 
         points = self.despiked(specimen)
@@ -109,6 +127,15 @@ class PhotoInput(PictureInput):
         if not boxes and self.source == "aligned":
             raise NoFaceError(Refusal.NO_FACE, "the photo shows no face from the front")
         return boxes[0] if boxes else None
+
+
+def in_bands(reliefs_mm: Floats) -> Floats:
+    """Colour (B, S, S) reliefs from 0 to 255: red is the relief, and green and blue are its finer parts."""
+    picture, bands = Grid(reliefs_mm.shape[1], 1.0, 0.0, 1.0), [reliefs_mm / _WHOLE_MM]
+    for width, range_mm in _BANDS:
+        blur = gaussian(picture, width * picture.size)
+        bands.append((reliefs_mm - blur @ reliefs_mm @ blur.T) / range_mm)
+    return 127.5 + 127.5 * np.tanh(np.stack(bands, axis=-1))
 
 
 def _on_face(face: Face) -> tuple[Floats, Ints]:

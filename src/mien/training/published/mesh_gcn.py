@@ -11,11 +11,21 @@ from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mien.arrays import Ints
+from mien.arrays import Floats, Ints
 from mien.geometry.pose import turned
 from mien.model.inputs.base import Tensors
 from mien.model.inputs.mesh import MeshInput
-from mien.training.published.method import Augmentation, EmbeddingNet, MethodLearning, MethodRecipe, Sampling
+from mien.model.inputs.points import ALIGNED_UNITS_MM
+from mien.training.published.method import (
+    Augmentation,
+    EmbeddingNet,
+    MethodLearning,
+    Pretraining,
+    ReliefRecipe,
+    Sampling,
+)
+from mien.training.published.readers import Layer
+from mien.training.published.students import Reading, Student
 
 with warnings.catch_warnings(action="ignore"):  # Of parts of torch that it uses, and we do not.
     from torch_geometric.nn import GCNConv, GraphNorm
@@ -47,7 +57,7 @@ class MeshGcn(EmbeddingNet):
     def features(self, *inputs: Tensor) -> Tensor:
         values, table, *coarse = inputs
         scale = _scale(table)
-        for layer, (convolution, norm) in enumerate(self._layers()):
+        for layer, (convolution, norm) in enumerate(self.layers()):
             if coarse and layer == _POOL_BEFORE:
                 values, table, scale = _rows(values, coarse[0]).amax(dim=0), coarse[1], _scale(coarse[1])
             # A product with ones, because ONNX Runtime's sum over an axis takes four times as long.
@@ -64,7 +74,7 @@ class MeshGcn(EmbeddingNet):
     def batch_features(self, examples: Sequence[Tensors]) -> Tensor:
         vertices, tables, *coarse = zip(*examples, strict=True)
         values, (spread, sizes) = self.tensor(np.concatenate(vertices)), self._graph(tables)
-        for layer, (convolution, norm) in enumerate(self._layers()):
+        for layer, (convolution, norm) in enumerate(self.layers()):
             if coarse and layer == _POOL_BEFORE:
                 meshes = zip(torch.split(values, sizes), coarse[0], strict=True)
                 values = torch.cat([_rows(own, self.tensor(members)).amax(dim=0) for own, members in meshes])
@@ -91,11 +101,12 @@ class MeshGcn(EmbeddingNet):
         ) + self.per_vertex.bias
         return self.dense(greatest.relu())
 
-    def _layers(self) -> list[tuple[Any, Any]]:
+    def layers(self) -> list[tuple[Any, Any]]:
+        """Each convolution with its normalisation."""
         return list(zip(self.convolutions, self.norms, strict=True))
 
-    def _graph(self, tables: Sequence[Ints]) -> tuple[Callable[[GCNConv, Tensor], Tensor], list[int]]:
-        """A function that spreads values over the meshes' edges, and the meshes' sizes."""
+    def adjacency(self, tables: Sequence[Ints]) -> Tensor:
+        """The sparse matrix that spreads values over some meshes' edges, normalised as in a GCN."""
         sizes = [table.shape[1] for table in tables]
         real = [(table < size).T for table, size in zip(tables, sizes, strict=True)]
         starts = np.cumsum([0, *sizes[:-1]])
@@ -108,15 +119,19 @@ class MeshGcn(EmbeddingNet):
             self.tensor, (np.append(0, degrees.cumsum()), columns, scale.repeat(degrees) * scale[columns])
         )
         with warnings.catch_warnings(action="ignore"):  # That sparse tensors are in beta.
-            adjacency = torch.sparse_csr_tensor(
+            return torch.sparse_csr_tensor(
                 ends, sources, weights, (len(degrees),) * 2, check_invariants=False
             )
+
+    def _graph(self, tables: Sequence[Ints]) -> tuple[Callable[[GCNConv, Tensor], Tensor], list[int]]:
+        """A function that spreads values over the meshes' edges, and the meshes' sizes."""
+        adjacency = self.adjacency(tables)
 
         def spread(convolution: GCNConv, values: Tensor) -> Tensor:
             with torch.autocast(values.device.type, enabled=False):
                 return convolution.propagate(adjacency, x=values.float(), edge_weight=None)
 
-        return spread, sizes
+        return spread, [table.shape[1] for table in tables]
 
 
 def _scale(table: Tensor) -> Tensor:
@@ -141,13 +156,32 @@ class MeshLearning(MethodLearning):
     norm: Literal["batch", "graph"] = "batch"
 
 
-class MeshGcnRecipe(MethodRecipe):
+class MeshGcnRecipe(ReliefRecipe):
     varying: ClassVar[tuple[int, ...]] = (0, 1)
     input: MeshInput = MeshInput()
     augment: MeshAugmentation = MeshAugmentation()
     encoder: MeshLearning = MeshLearning(
         matcher="triplet", steps=3000, people_per_batch=8, scans_per_person=2, learning_rate=1e-3
     )
+    pretraining: Pretraining = Pretraining(steps=50_000, learning_rate=4e-3, weight_decay=0.03)
+
+    @property
+    def pretrains(self) -> bool:
+        plain = self.encoder.norm == "batch" and self.input.scale and not self.input.pooling
+        return super().pretrains and self.input.on_lattice and plain
+
+    def values(self, extracted: Any) -> Floats:
+        return extracted[0][:, 2] / ALIGNED_UNITS_MM[2]
+
+    def student(self, network: MeshGcn, extracted: Any, values: Floats, people: Ints) -> Student:
+        vertices, table = self.input.tensors(extracted)
+        layers = [Layer(convolution.lin.weight, norm) for convolution, norm in network.layers()]
+        with torch.no_grad():
+            nn.init.eye_(network.per_vertex.weight)
+            nn.init.zeros_(network.per_vertex.bias)
+        return Reading(
+            layers, torch.from_numpy(vertices), network.adjacency([table]), network.dense, values, people
+        )
 
     def network(self, fresh: bool) -> EmbeddingNet:
         return MeshGcn(self.encoder.norm == "graph", self.encoder.dropout)

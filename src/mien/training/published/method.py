@@ -10,11 +10,14 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mien.arrays import Floats, Ints
 from mien.model.inputs.base import Input, Tensors
+from mien.model.inputs.relief import ReliefInput
 from mien.model.model import Model
 from mien.model.specimens import Needs
 from mien.settings import Settings
 from mien.training.config import Job, Learning, Recipe
+from mien.training.published.students import Student
 
 Matcher = Literal["triplet", "arcface", "softmax", "concat", "difference", "four-op"]
 Sampling = Literal["random", "systematic", "stratified"]
@@ -32,6 +35,14 @@ class MethodLearning(Learning):
     dropout: float = Field(default=0.0, ge=0, lt=1)
 
 
+class Pretraining(Learning):
+    """On so many generated `people`, with `cohorts` of others to calibrate on. 0 `steps` turns it off."""
+
+    people: PositiveInt = 16_000
+    people_per_batch: int = Field(default=256, ge=2)
+    cohorts: PositiveInt = 24
+
+
 class Augmentation(Settings):
     """Training sees `copies` fixed variants `per` scan, or per person, taken from their scans in turn.
     With 0, every variant is new."""
@@ -43,7 +54,7 @@ class Augmentation(Settings):
 class EmbeddingNet(nn.Module):
     """A network whose `features` are standardised and brought to unit length, as a template is.
 
-    `forward` is what is exported.
+    `forward` is what is exported. It leaves the last step to the encoder, which also wants the length.
     """
 
     centre: Tensor
@@ -56,7 +67,7 @@ class EmbeddingNet(nn.Module):
         self.register_buffer("spread", torch.ones(length))
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self.normalised(self.features(*inputs))
+        return (self.features(*inputs) - self.centre) / self.spread
 
     def normalised(self, features: Tensor) -> Tensor:
         """Standardise features and bring them to unit length. In training, a batch is its own standard."""
@@ -116,3 +127,24 @@ class MethodRecipe(Recipe):
     def variant(self, extracted: Any, copy: int, rng: np.random.Generator) -> Tensors:
         """An augmented example of a scan. `copy` counts that scan's variants."""
         return self.input.tensors(extracted)
+
+
+class ReliefRecipe(MethodRecipe):
+    """A recipe whose network can be pretrained, when it starts afresh on the generator's stream."""
+
+    input: ReliefInput
+    pretraining: Pretraining
+
+    @property
+    def pretrains(self) -> bool:
+        """Whether these settings ask for pretraining and allow it."""
+        return self.pretraining.steps > 0 and self.input.source == "aligned"
+
+    @abstractmethod
+    def values(self, extracted: Any) -> Floats:
+        """The (V,) numbers of an extracted input that vary with the relief, in proportion to it."""
+
+    @abstractmethod
+    def student(self, network: Any, extracted: Any, values: Floats, people: Ints) -> Student:
+        """Ready the recipe's network for pretraining, given one `extracted` input, and the (N, V) `values` of
+        scans of sorted `people`."""

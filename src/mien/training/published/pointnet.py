@@ -8,9 +8,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mien.arrays import Floats, Ints
 from mien.model.inputs.base import Tensors
-from mien.model.inputs.points import CloudInput
-from mien.training.published.method import Augmentation, EmbeddingNet, MethodLearning, MethodRecipe, Sampling
+from mien.model.inputs.points import ALIGNED_UNITS_MM, CloudInput
+from mien.training.published.method import (
+    Augmentation,
+    EmbeddingNet,
+    MethodLearning,
+    Pretraining,
+    ReliefRecipe,
+    Sampling,
+)
+from mien.training.published.readers import Layer
+from mien.training.published.students import Reading, Student
 
 _ORTHOGONALITY_WEIGHT = 0.001
 # At full strength, ten steps of Adam take a T-Net far from any rotation, before there is anything to align.
@@ -115,13 +125,23 @@ class CloudAugmentation(Augmentation):
     sampling: Sampling = "random"
 
 
-class PointNetRecipe(MethodRecipe):
+class PointNetRecipe(ReliefRecipe):
     head_trains_network: ClassVar[bool] = False
     input: CloudInput = CloudInput()
     augment: CloudAugmentation = CloudAugmentation(copies=21, per="person")
     encoder: MethodLearning = MethodLearning(
         matcher="four-op", steps=3000, people_per_batch=8, scans_per_person=2, learning_rate=1e-3, dropout=0.7
     )
+    pretraining: Pretraining = Pretraining(steps=12_000, learning_rate=3e-3, weight_decay=0.2)
+
+    def values(self, extracted: Any) -> Floats:
+        return extracted[:, 2] / ALIGNED_UNITS_MM[2]
+
+    def student(self, network: PointNet, extracted: Any, values: Floats, people: Ints) -> Student:
+        shared: list[Any] = [*network.early, *network.late, network.pooled.linear, network.pooled.norm]
+        layers = [Layer(a.weight, b) for a, b in pairwise(shared) if isinstance(a, nn.Linear)]
+        points = torch.from_numpy(self.input.tensors(extracted)[0][0])
+        return Reading(layers, points, None, network.dense, values, people)
 
     def network(self, fresh: bool) -> EmbeddingNet:
         return PointNet(self.encoder.dropout)

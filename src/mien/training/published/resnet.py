@@ -9,13 +9,23 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 
+from mien.arrays import Floats, Ints
 from mien.errors import MienError
 from mien.model.inputs.base import Tensors
-from mien.model.inputs.pictures import DepthInput, PhotoInput, PictureInput
-from mien.training.published.method import Augmentation, EmbeddingNet, MethodLearning, MethodRecipe
+from mien.model.inputs.pictures import DepthInput, PhotoInput, PictureInput, in_bands
+from mien.training.published.method import (
+    Augmentation,
+    EmbeddingNet,
+    MethodLearning,
+    MethodRecipe,
+    Pretraining,
+    ReliefRecipe,
+)
+from mien.training.published.students import Student
 
 _NETWORK = "resnet34.a1_in1k"
 _STAGES = ("conv1", "bn1"), ("layer1",), ("layer2",), ("layer3",), ("layer4",)
+_PRETRAINED_BLOCKS = 1, 2, 1, 1  # Of each stage.
 
 
 class ResNet(EmbeddingNet):
@@ -36,10 +46,37 @@ class ResNet(EmbeddingNet):
 
     def features(self, *inputs: Tensor) -> Tensor:
         (pictures,) = inputs
-        mean, spread = (
-            pictures.new_tensor([timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD]) * 255
-        )
-        return self.dropout(self.trunk(((pictures - mean) / spread).permute(0, 3, 1, 2)))
+        return self.dropout(self.trunk(_as_imagenet(pictures)))
+
+
+def _as_imagenet(pictures: Tensor) -> Tensor:
+    mean, spread = (
+        pictures.new_tensor([timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD]) * 255
+    )
+    return ((pictures - mean) / spread).permute(0, 3, 1, 2)
+
+
+class _FirstBlocks(Student):
+    """The stem and the first blocks of each stage. The other blocks start as the identity, so they are left
+    out until pretraining is over, which makes its steps several times faster."""
+
+    convolutional = True
+
+    def __init__(self, network: ResNet, side: int) -> None:
+        super().__init__()
+        trunk: Any = network.trunk
+        self.side, self.layers = side, nn.Sequential(trunk.conv1, trunk.bn1, trunk.act1, trunk.maxpool)
+        for (name,), count in zip(_STAGES[1:], _PRETRAINED_BLOCKS, strict=True):  # type: ignore[misc]
+            for number, block in enumerate(trunk.get_submodule(name)):
+                if number < count:
+                    self.layers.append(block)
+                else:
+                    nn.init.zeros_(block.bn2.weight)
+                    nn.init.zeros_(block.bn2.bias)
+
+    def forward(self, views: Tensor) -> Tensor:
+        pictures = in_bands(views.view(-1, self.side, self.side).cpu().numpy())
+        return self.layers(_as_imagenet(views.new_tensor(pictures))).mean(dim=(2, 3))
 
 
 class PictureAugmentation(Augmentation):
@@ -104,12 +141,21 @@ class _ResNetRecipe(MethodRecipe):
         )
 
 
-class DepthRecipe(_ResNetRecipe):
+class DepthRecipe(_ResNetRecipe, ReliefRecipe):
     input: DepthInput = DepthInput()
     # Depth is further from ImageNet than photos are.
     encoder: ResNetLearning = _ResNetRecipe.model_fields["encoder"].default.model_copy(
         update={"learning_rate": 1e-3}
     )
+    pretraining: Pretraining = Pretraining(
+        steps=2400, people_per_batch=128, learning_rate=3e-3, weight_decay=0.08
+    )
+
+    def values(self, extracted: Any) -> Floats:
+        return extracted.ravel()
+
+    def student(self, network: ResNet, extracted: Any, values: Floats, people: Ints) -> Student:
+        return _FirstBlocks(network, len(extracted))
 
 
 class PhotoRecipe(_ResNetRecipe):

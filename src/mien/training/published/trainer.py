@@ -1,6 +1,7 @@
 """Training any published method: its network, then its head on frozen features, then its scale."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
@@ -9,13 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from mien.arrays import Ints
-from mien.model.calibration import calibrate
-from mien.model.encoder import Stack
+from mien.errors import ModelError
+from mien.model.calibration import calibrate, recalibrate
 from mien.model.inputs.base import Tensors
 from mien.model.model import Model
-from mien.model.network_encoder import NetworkEncoder
+from mien.model.network_encoder import NetworkEncoder, stack_of, typical_length_of
 from mien.parallel import in_threads
 from mien.training import distributed
+from mien.training.cohorts import site_free_calibration
 from mien.training.config import Job, Learning
 from mien.training.corpus import Corpus, gather, validation_error, validation_rows
 from mien.training.export import export, load_weights
@@ -23,7 +25,8 @@ from mien.training.generated import generate
 from mien.training.loop import Task, fit
 from mien.training.published import losses
 from mien.training.published.heads import Head, head_for
-from mien.training.published.method import EmbeddingNet, MethodRecipe
+from mien.training.published.method import EmbeddingNet, MethodRecipe, ReliefRecipe
+from mien.training.published.pretraining import pretrain
 from mien.training.published.variants import Variants
 from mien.training.workspace import Workspace
 
@@ -32,10 +35,13 @@ _KEPT_SHARE, _KEPT_S = 0.22, 240.0
 _AT_ONCE = 16  # Examples in one pass without gradients.
 _MOST_FROZEN = 4096  # Examples that a head is fitted to.
 _HEAD_PEOPLE, _HEAD_RATE = 12, 1e-3
+# More than this undoes what pretraining taught.
+_GENTLE_RATE, _MOST_GENTLE_STEPS = 5e-6, 300
 
 
 def train_method(config: MethodRecipe, job: Job) -> Model:
     torch.manual_seed(config.seed)
+    config = _with_its_input(config, job)
     network = config.network(fresh=job.start is None)
     head = head_for(config.encoder.matcher, network.length)
     if job.start and (parent := job.parent):
@@ -49,24 +55,58 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
             head.trained = True
     if job.population is None:
         corpus = gather(job, config.input, config)
+    elif pretrains := _pretrains(config, job):
+        corpus = pretrain(pretrains, network, job, job.population)
     else:
         corpus = generate(job, job.population, config.input, config, config.encoder.people)
-    history = _MethodTrainer(config, corpus, network, head).train(job.workspace)
+    pretrained = bool(_pretrains(config, job) or (job.start and job.start.history.get("pretrained")))
+    history = _MethodTrainer(config, corpus, network, head, pretrained).train(job.workspace)
     held_out = corpus.held_out.scans
     graph = export(network, *map(torch.from_numpy, config.input.tensors(held_out[0])), varying=config.varying)
     head_graph = export(head, torch.zeros(2, network.length), torch.ones(2, network.length)) if head else None
-    encoder = NetworkEncoder(job.method, config.input.model_dump(mode="json"), graph, head_graph)
-    stack = Stack(*map(np.concatenate, zip(*in_threads(encoder.run, held_out), strict=True)))
-    calibration = calibrate(corpus.held_out.groups(stack), encoder.similarities)
-    return Model(job.finder, encoder, calibration, {**corpus.history, **history})
+    output = np.concatenate(list(in_threads(lambda scan: graph(*config.input.tensors(scan)), held_out)))
+    typical = job.parent.typical_length if pretrained and job.parent else None
+    typical = typical or (typical_length_of(output, False) if pretrained else None)
+    encoder = NetworkEncoder(job.method, config.input.model_dump(mode="json"), graph, head_graph, typical)
+    groups, compare = corpus.held_out.groups(stack_of(output, False, typical)), encoder.similarities
+    if _pretrains(config, job):
+        calibration = site_free_calibration(groups, compare)
+    elif pretrained and job.start:  # A few people cannot replace what thousands showed.
+        calibration = recalibrate(job.start.calibration, groups, compare)
+    else:
+        calibration = calibrate(groups, compare)
+    return Model(job.finder, encoder, calibration, {**corpus.history, **history, "pretrained": pretrained})
+
+
+def _pretrains(config: MethodRecipe, job: Job) -> ReliefRecipe | None:
+    """The recipe, if this job begins with pretraining."""
+    afresh = job.start is None and job.population is not None
+    return config if afresh and isinstance(config, ReliefRecipe) and config.pretrains else None
+
+
+def _with_its_input(config: MethodRecipe, job: Job) -> MethodRecipe:
+    """Pretraining takes the whole relief, and a pretrained network needs its input drawn as it was then."""
+    if _pretrains(config, job):
+        return config.model_copy(update={"input": config.input.model_copy(update={"relief": "whole"})})
+    if not (job.start and job.start.history.get("pretrained") and (parent := job.parent)):
+        return config
+    if parent.method != job.method:
+        raise ModelError("the model to start from has another network than this recipe")
+    if config.input not in (type(config)().input, parent.input):
+        raise ModelError("a pretrained model keeps its own input, so leave out --input and input's settings")
+    return config.model_copy(update={"input": parent.input})
 
 
 class _MethodTrainer:
+    """A `pretrained` network is trained gently: at a low rate, in full precision, with the statistics that it
+    has, and with neither dropout nor augmentation."""
+
     def __init__(
-        self, config: MethodRecipe, corpus: Corpus, network: EmbeddingNet, head: Head | None
+        self, config: MethodRecipe, corpus: Corpus, network: EmbeddingNet, head: Head | None, pretrained: bool
     ) -> None:
-        self.config, self.network, self.head = config, network, head
-        self.variants, self.people = Variants(corpus.trained, config), corpus.trained.count
+        self.config, self.network, self.head, self.pretrained = config, network, head, pretrained
+        self.variants, self.people = Variants(corpus.trained, config, not pretrained), corpus.trained.count
+        self.own_standard = pretrained and bool(network.centre.any())
         rows = validation_rows(corpus.held_out.people)
         self.validation = [config.input.tensors(corpus.held_out.scans[row]) for row in rows]
         self.validation_people = corpus.held_out.people[rows]
@@ -74,18 +114,32 @@ class _MethodTrainer:
     def train(self, workspace: Workspace) -> dict[str, Any]:
         """Returns what there is to add to the model's history. With no time at all, nothing is fitted."""
         config, network, head = self.config, self.network, self.head
-        if workspace.expired():
+        if workspace.expired() and (self.own_standard or not self.pretrained):
             return {}
         if head and not head.trained:
             head.prime()
-        loss = self._loss()
+        loss, learning = self._loss(), config.encoder
+        if self.pretrained:
+            features, people = self._frozen(workspace.share(0.2, least_s=2), self._most_frozen)
+            self._standardise(features)
+            self.own_standard = True
+            if isinstance(loss, losses.Softmax):
+                loss.imprint(features, people)
+            if head and not head.trained:
+                self._fit_head(head, network.normalised(features), people, workspace, "first head")
+            gentle = {"learning_rate": _GENTLE_RATE, "steps": min(learning.steps, _MOST_GENTLE_STEPS)}
+            learning = learning.model_copy(update=gentle)
 
         def network_loss(batch: tuple[list[Tensors], Ints]) -> Tensor:
-            features = network.batch_features(batch[0])
-            return loss(features, network.normalised(features), network.tensor(batch[1])) + network.penalty()
+            with (
+                torch.autocast(distributed.device().type, enabled=False) if self.pretrained else nullcontext()
+            ):
+                features = network.train(not self.pretrained).batch_features(batch[0])
+                people = network.tensor(batch[1])
+                return loss(features, network.normalised(features), people) + network.penalty()
 
         def validate() -> tuple[float, float]:
-            network.standardise(self._frozen(workspace, 1)[0])
+            self._standardise(self._frozen(workspace, 1)[0])
             return self._error(
                 network.normalised(self._features(self.validation)), isinstance(loss, losses.Siamese)
             )
@@ -97,18 +151,24 @@ class _MethodTrainer:
             network_loss,
             validate if self.validation else None,
         )
-        fit(task, config.encoder, config.seed, workspace.less(_KEPT_SHARE, _KEPT_S))
-        features, people = self._frozen(
-            workspace.share(0.3), min(_MOST_FROZEN, len(self.variants.scans) * (4 if head else 1))
-        )
-        vectors = network.standardise(features)
+        fit(task, learning, config.seed, workspace.less(_KEPT_SHARE, _KEPT_S))
+        features, people = self._frozen(workspace.share(0.3), self._most_frozen)
+        vectors = self._standardise(features)
         if head:
-            self._fit_head(head, vectors, people, workspace)
+            self._fit_head(head, vectors, people, workspace, "head")
         if not isinstance(loss, losses.Softmax):
             return {}
         return {
             "softmax_accuracy": float(np.mean(loss.classify(features).argmax(dim=1).cpu().numpy() == people))
         }
+
+    @property
+    def _most_frozen(self) -> int:
+        return min(_MOST_FROZEN, len(self.variants.scans) * (4 if self.head else 1))
+
+    def _standardise(self, features: Tensor) -> Tensor:
+        """Make these features the standard, unless the network has one from far more people."""
+        return (self.network.normalised if self.own_standard else self.network.standardise)(features)
 
     def _loss(self) -> nn.Module:
         learning, length = self.config.encoder, self.network.length
@@ -118,7 +178,7 @@ class _MethodTrainer:
             return losses.Triplet()
         if learning.matcher == "arcface":
             return losses.ArcFace(length, self.people)
-        return losses.Softmax(length, self.people, learning.dropout)
+        return losses.Softmax(length, self.people, 0.0 if self.pretrained else learning.dropout)
 
     def _frozen(self, workspace: Workspace, wanted: int) -> tuple[Tensor, Ints]:
         """The features and the people of training examples: one batch, and up to `wanted` while
@@ -130,7 +190,7 @@ class _MethodTrainer:
             people += labels.tolist()
         return torch.cat(features), np.array(people)
 
-    def _fit_head(self, head: Head, vectors: Tensor, people: Ints, workspace: Workspace) -> None:
+    def _fit_head(self, head: Head, vectors: Tensor, people: Ints, workspace: Workspace, stage: str) -> None:
         own, loss = [np.flatnonzero(people == person) for person in np.unique(people)], losses.Siamese(head)
         validation = self.network.normalised(self._features(self.validation)) if self.validation else None
 
@@ -145,7 +205,7 @@ class _MethodTrainer:
 
         # Even a run that is out of time fits its head, for a moment.
         task = Task(
-            "head",
+            stage,
             head,
             draw,
             head_loss,

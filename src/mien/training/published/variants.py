@@ -11,8 +11,8 @@ from mien.training.published.method import MethodRecipe
 class Variants:
     """A variant is a scan and the number of its copy, which seeds its augmentation, so none is stored."""
 
-    def __init__(self, labelled: LabelledScans, config: MethodRecipe) -> None:
-        self.scans, self.config = labelled.scans, config
+    def __init__(self, labelled: LabelledScans, config: MethodRecipe, augmented: bool = True) -> None:
+        self.scans, self.config, self.augmented = labelled.scans, config, augmented
         _, self.firsts, self.counts = np.unique(labelled.people, return_index=True, return_counts=True)
 
     def choose(self, rng: np.random.Generator, people: int, each: int) -> tuple[Ints, Ints, Ints]:
@@ -36,6 +36,8 @@ class Variants:
         return list(map(self.example, *variants)), people
 
     def example(self, scan: int, copy: int) -> Tensors:
+        if not self.augmented:
+            return self.config.input.tensors(self.scans[scan])
         return self.config.variant(
             self.scans[scan], copy, np.random.default_rng([self.config.seed, scan, copy])
         )

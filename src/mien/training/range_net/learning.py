@@ -5,17 +5,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mien.arrays import Arrays, Floats, Ints, Mask
-from mien.face.inspector import CELL_PX, LIMITS
-from mien.geometry.heights import Grid
+from mien.arrays import Arrays, Floats, Ints
 from mien.geometry.registration import DeformableSurface
 from mien.model.encoder import cosines
 from mien.model.network_encoder import stack_of
 from mien.runtime.network import Network
 from mien.training.corpus import validation_error, validation_rows
-from mien.training.distortions import distort
+from mien.training.distortions import spoiled
 from mien.training.distributed import device
 from mien.training.export import export, load_weights, stored_weights
+from mien.training.layers import cosface_loss
 from mien.training.loop import Task, fit
 from mien.training.range_net.config import EncoderConfig
 from mien.training.range_net.network import RangeNet, blocks_of
@@ -70,7 +69,7 @@ def train_encoder(
         shifts = rng.integers(1, np.maximum(counts[in_batch], 2)) * np.arange(_SCANS_PER_PERSON)[:, None]
         chosen = firsts[in_batch] + (rng.integers(counts[in_batch]) + shifts) % counts[in_batch]
         rows, mirrored = chosen.ravel().astype(int), int(rng.integers(2))
-        views = _spoiled(images[rows], faces["covers"][rows] if "covers" in faces else None, shape.grid, rng)
+        views = spoiled(images[rows], faces["covers"][rows] if "covers" in faces else None, shape.grid, rng)
         return np.ascontiguousarray(views[:, :, :: -1 if mirrored else 1]), people, mirrored
 
     def loss(batch: tuple[Floats, Ints, int]) -> Tensor:
@@ -102,12 +101,6 @@ def train_encoder(
     task = Task("encoder", learner, draw, loss, validate if len(rows) else None, convolutional=True)
     fit(task, config.model_copy(update={"steps": steps, "learning_rate": rate}), seed, workspace)
     return export(learner.encoder, torch.zeros(2, *images.shape[1:]))
-
-
-def cosface_loss(cosines: Tensor, classes: Tensor, scale: float = 32.0, margin: float = 0.3) -> Tensor:
-    """The CosFace loss of (B, C) `cosines` to each class, where the (B,) `classes` are the right ones."""
-    margins = torch.zeros_like(cosines).scatter_(1, classes[:, None], margin)
-    return functional.cross_entropy(scale * (cosines - margins), classes)
 
 
 def _identity_loss(vectors: Tensor, quality_odds: Tensor, directions: Tensor) -> Tensor:
@@ -147,30 +140,3 @@ def _adopt_directions(learner: _Learner, codes: Tensor, references: Floats) -> N
         ):
             ridge = inputs.T @ inputs + torch.eye(inputs.shape[1])
             layer.weight.copy_(torch.linalg.solve(ridge, inputs.T @ outputs).T)
-
-
-def _spoiled(images: Floats, covers: Mask | None, grid: Grid, rng: np.random.Generator) -> Floats:
-    """Fresh faults on stored images, so that the network cannot learn them by heart."""
-    batch = images.astype(np.float32)
-    distort(batch, np.zeros((len(batch), len(LIMITS))), grid, rng, share=0.2, most=1.0)
-    if covers is not None:  # The surface check blanks covers, but will miss some.
-        blanked = covers & (rng.random((len(batch), 1, 1)) < 0.8)
-        batch[blanked.repeat(CELL_PX, axis=1).repeat(CELL_PX, axis=2)] = np.nan
-    size = batch.shape[1]
-    y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j].astype(np.float32)
-    for image in batch:
-        tilt = rng.normal(0, 0.35, 3).tolist()
-        image += tilt[0] * x + tilt[1] * y + tilt[2]
-        kind = rng.random()
-        if kind < 0.12:  # Cropped close, as in some databases.
-            image[
-                np.hypot(x / rng.uniform(0.75, 1.1), (y - rng.uniform(0, 0.2)) / rng.uniform(0.85, 1.3)) > 1
-            ] = np.nan
-        elif kind < 0.2:  # Holes at the eyes or the brows, where scanners often fail.
-            image[
-                np.hypot((abs(x) - 0.46) / rng.uniform(0.1, 0.3), (y + rng.choice([0.33, 0.62])) / 0.1) < 1
-            ] = np.nan
-        elif kind < 0.35:  # A local swelling or dent.
-            cx, cy, width = rng.uniform(-0.8, 0.8), rng.uniform(-0.9, 0.9), rng.uniform(0.08, 0.3)
-            image += rng.normal(0, 12 * width) * np.exp(-((x - cx) ** 2 + (y - cy) ** 2) / width**2)
-    return batch

@@ -10,15 +10,15 @@ from pydantic import NonNegativeInt
 from mien.arrays import Arrays, Floats
 from mien.face.finder import Finder
 from mien.model import provenance
-from mien.model.calibration import Group, calibrate, recalibrate, supported_fmr
+from mien.model.calibration import Group, calibrate, recalibrate
 from mien.model.encoder import Stack
 from mien.model.inputs.ranges import RangeInput
 from mien.model.model import Model
 from mien.model.network_encoder import NetworkEncoder, stack_of, typical_length_of
-from mien.model.scale import Calibration
 from mien.model.specimens import Needs
 from mien.runtime.network import Network
 from mien.synthesis.people import Population
+from mien.training.cohorts import site_free_calibration
 from mien.training.config import Job, Recipe
 from mien.training.corpus import LabelledScans, gather
 from mien.training.faces import PEOPLE_PER_CHUNK, CohortFaces, TrainingFaces
@@ -29,11 +29,6 @@ from mien.training.range_net.config import CalibrationConfig, EncoderConfig
 from mien.training.range_net.learning import train_encoder
 from mien.training.workspace import joined
 
-# Thousands of centred people give the scale of strangers who share nothing. It is widened by this factor,
-# which leaves room for real sites. In return, a gallery that shows itself to be as easy needs no further
-# margin.
-_WIDENING, _MARGIN = 1.05, 0.03
-_MEASURED_FMR = 1e-3  # Cohorts that cannot measure this rate keep the usual margin.
 _TYPICAL_SCANS = 3000  # Scans from which the typical length of a vector is taken.
 
 
@@ -80,7 +75,7 @@ class RangeNetRecipe(Recipe):
             "calibrated_on": f"{len(cohorts)} generated cohorts of {self.calibration.people} people",
         }
         groups = [Group(_stack(encoder, cohort["images"]), cohort["people"]) for cohort in cohorts]
-        return Model(finder, encoder, _site_free_calibration(groups), history, self.release)
+        return Model(finder, encoder, site_free_calibration(groups), history, self.release)
 
     def _from_datasets(self, job: Job) -> Model:
         """Train on most of the people, and calibrate on the rest."""
@@ -97,7 +92,7 @@ class RangeNetRecipe(Recipe):
         network = train_encoder(faces, others, finder.shape, self.encoder, self.seed, workspace, start)
         settings, typical = (
             RangeInput(grid=finder.shape.grid).model_dump(),
-            typical_length_of(_output(network, faces["images"][:_TYPICAL_SCANS])),
+            typical_length_of(_output(network, faces["images"][:_TYPICAL_SCANS]), rates_quality=True),
         )
         return NetworkEncoder(job.method, settings, network, typical_length=typical)
 
@@ -112,25 +107,6 @@ def _arrays(labelled: LabelledScans) -> Arrays:
 
 def _stack(encoder: NetworkEncoder, images: Floats) -> Stack:
     return stack_of(_output(encoder.network, images), True, encoder.typical_length)
-
-
-def _site_free_calibration(cohorts: list[Group]) -> Calibration:
-    plain = calibrate([cohort._replace(stack=_centred(cohort.stack)) for cohort in cohorts])
-    if supported_fmr(cohorts) > _MEASURED_FMR:
-        return plain
-    tails = tuple((slope / _WIDENING, intercept / _WIDENING) for slope, intercept in plain.tails)
-    return plain.model_copy(update={"tails": tails, "margin": _MARGIN})
-
-
-def _centred(stack: Stack) -> Stack:
-    """Without what a cohort shares, which scores allow for by themselves, and with no inflation to count
-    on."""
-    vectors = stack.vectors - stack.vectors.mean(axis=0)
-    return Stack(
-        vectors / np.linalg.norm(vectors, axis=1, keepdims=True),
-        stack.qualities,
-        np.ones_like(stack.qualities),
-    )
 
 
 def _output(network: Network, images: Floats) -> Floats:
