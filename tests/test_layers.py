@@ -10,7 +10,8 @@ import mien
 SOURCE = Path(mien.__file__).parent
 # A part may import from those in earlier rows, and the small modules of the first row from each other.
 LAYERS = [
-    "arrays data errors files jit memory parallel progress scan settings spreadsheets",
+    "arrays cipher coordinates data errors files intrinsics jit lens memory "
+    "parallel progress scan settings spreadsheets",
     "runtime geometry",
     "formats",
     "face",

@@ -27,14 +27,17 @@ if TYPE_CHECKING:
     from mien.gallery.records import Event, Subject
     from mien.gallery.search import Candidate, Identification
     from mien.geometry.subsampling import random_sample, stratified_sample, systematic_sample
+    from mien.intrinsics import Intrinsics
+    from mien.lens import Distortion
     from mien.model.model import Decision, Model, load_model
     from mien.model.template import Template
-    from mien.scan import Intrinsics, Photo, Scan
+    from mien.scan import Photo, Scan
 
 # These names load NumPy, Numba and ONNX Runtime, so they are imported on first use.
 _HOMES = {
     "Candidate": "mien.gallery.search",
     "Decision": "mien.model.model",
+    "Distortion": "mien.lens",
     "Door": "mien.door.door",
     "Guide": "mien.door.guide",
     "Status": "mien.door.door",
@@ -43,7 +46,7 @@ _HOMES = {
     "Face": "mien.face.face",
     "Gallery": "mien.gallery.gallery",
     "Identification": "mien.gallery.search",
-    "Intrinsics": "mien.scan",
+    "Intrinsics": "mien.intrinsics",
     "Model": "mien.model.model",
     "Photo": "mien.scan",
     "Scan": "mien.scan",
@@ -60,6 +63,7 @@ _HOMES = {
 __all__ = [
     "Candidate",
     "Decision",
+    "Distortion",
     "Door",
     "DuplicateError",
     "Event",

@@ -24,7 +24,8 @@ class ScanFault(StrEnum):
     NEEDS_COMPANION = "needs a companion"  # Its data are in another file, which is not beside it.
     SEVERAL_SCANS = "several scans"  # An archive holds more than one.
     NEEDS_INTRINSICS = "needs intrinsics"
-    WRONG_INTRINSICS = "wrong intrinsics"
+    UNREADABLE_INTRINSICS = "unreadable intrinsics"
+    WRONG_INTRINSICS = "wrong intrinsics"  # They do not fit the image, or no camera has them.
     WRONG_SCALE = "wrong scale"  # The stated units, scale, depth scale or pixel size cannot be right.
     NEEDS_EXTRA = "needs an extra"
 
@@ -65,7 +66,11 @@ class UnknownSubjectError(GalleryError):
 
 
 class DuplicateError(GalleryError):
-    """The face is already enrolled under another name."""
+    """The face is already enrolled under another name, which is `subject` if it may be told."""
+
+    def __init__(self, message: str, subject: str | None = None) -> None:
+        super().__init__(message)
+        self.subject = subject
 
 
 class MismatchError(GalleryError):
@@ -112,3 +117,13 @@ def missing_extra(extra: str) -> Iterator[None]:
             f"this needs {error.name}, from mien's [{extra}] extra; in mien's source folder, run: "
             f'pip install ".[{extra}]"'
         ) from error
+
+
+@contextmanager
+def needs_formats_extra() -> Iterator[None]:
+    """Around a reader's import of its library. Without it, one file is unreadable and a batch goes on."""
+    try:
+        with missing_extra("formats"):
+            yield
+    except MienError as error:
+        raise ScanError(str(error), ScanFault.NEEDS_EXTRA) from error

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -11,79 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Ints, Mask
+from mien.coordinates import tidied
 from mien.errors import EmptyScanError, ScanError, ScanFault
-from mien.jit import kernel
+from mien.intrinsics import Intrinsics as Intrinsics
 from mien.memory import reserve
 
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 # Several times what a whole-body scanner gives, and about 1 GB of working memory.
 MAX_POINTS = 20_000_000
 FRAME_S = 1 / 30  # Between frames that have no time of their own.
-# The nearest reading of a frame in metres is below this, and of a frame in counts far above it.
-_FARTHEST_M = 10.0
-
-
-@dataclass(frozen=True)
-class Intrinsics:
-    """A pinhole camera, in pixels of a `width` by `height` image. `depth_scale` is counts per metre."""
-
-    width: int
-    height: int
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-    depth_scale: float = 1000.0
-
-    def __post_init__(self) -> None:
-        sizes = (self.width, self.height, self.fx, self.fy, self.depth_scale)
-        if not all(0 < size < math.inf for size in sizes) or not math.isfinite(self.cx + self.cy):
-            raise ScanError(
-                "intrinsics need a positive size, focal length and depth scale", ScanFault.WRONG_INTRINSICS
-            )
-        if self.depth_scale < 1:
-            raise ScanError(
-                f"the depth scale is counts per metre; for {self.depth_scale:g} m a count, give "
-                f"{1 / self.depth_scale:g}",
-                ScanFault.WRONG_SCALE,
-            )
-
-    def rescaled(self, width: int, height: int) -> "Intrinsics":
-        """The same camera at another resolution."""
-        across, down = width / self.width, height / self.height
-        if abs(across / down - 1) > 0.01:
-            raise ScanError(
-                f"the intrinsics are for {self.width}x{self.height}, which is not the shape of this "
-                f"{width}x{height} image; give the intrinsics of the depth stream",
-                ScanFault.WRONG_INTRINSICS,
-            )
-        cx, cy = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
-        return Intrinsics(width, height, self.fx * across, self.fy * down, cx, cy, self.depth_scale)
-
-    def unproject(self, depth: Floats, mm_per_count: float = 1.0) -> Floats:
-        """The (height, width) depths that are above 0, row by row, as (N, 3) points: x right, y
-        down, z away."""
-        reserve(5 * depth.size + 20 * sum(depth.shape))
-        across, down = (
-            (np.arange(depth.shape[1]) - self.cx) / self.fx,
-            (np.arange(depth.shape[0]) - self.cy) / self.fy,
-        )
-        with np.errstate(over="ignore", invalid="ignore"):
-            frame = np.require(depth, np.float32, ["C", "W", "A"])
-            readings = int(np.count_nonzero(frame > 0))
-            reserve(12 * readings)
-            return _unproject(frame, across.astype("f4"), down.astype("f4"), mm_per_count, readings)
-
-
-@kernel
-def _unproject(depth: Floats, across: Floats, down: Floats, mm_per_count: float, readings: int) -> Floats:
-    points, count = np.empty((readings + 1, 3), np.float32), np.uint32(0)
-    for row in range(len(down)):
-        for column in range(len(across)):
-            z = depth[row, column] * np.float32(mm_per_count)
-            points[count, 0], points[count, 1], points[count, 2] = z * across[column], z * down[row], z
-            count += np.uint32(depth[row, column] > 0)
-    return points[:count]
+# A frame in metres has readings below this. A frame in counts has none but for a few stray pixels.
+_FARTHEST_M, _STRAY_SHARE = 10.0, 0.005
 
 
 class Photo(NamedTuple):
@@ -103,12 +40,16 @@ class Photo(NamedTuple):
 class Scan:
     """A surface in any pose.
 
-    `points` is (N, 3). Rows that are not finite are dropped, with the triangles that use them.
+    `points` is (N, 3). Rows that are not finite are dropped, with the triangles that use them, and so is a
+    placeholder for missing pixels, such as (0, 0, 0).
     `triangles` is (T, 3) indices into `points`, of either winding.
     `units` ("mm", "cm", "m" or "in") or `scale` (millimetres per unit) override the inferred unit.
     `viewpoint` is where a single-view sensor stood, in the coordinates of `points`.
     `photo` loads the scan's photo, and is called only if something asks for it.
     A depth frame also has its `intrinsics`, and may have its `time` in seconds.
+
+    The scan keeps `points` and `viewpoint` in 32 bits, less its `origin`. That is (0, 0, 0) unless the points
+    were so far from it that 32 bits would lose the surface.
     """
 
     intrinsics: Intrinsics | None = None
@@ -124,11 +65,14 @@ class Scan:
         viewpoint: ArrayLike | None = None,
         photo: Callable[[], Photo | None] | None = None,
     ) -> None:
-        self.points: Floats = _checked_points(points)
+        exact, self.origin = tidied(_checked_points(points))
+        self.points: Floats = _in_32_bits(exact)
         self.triangles: Ints | None = _checked_triangles(triangles, len(self.points))
         self.mm_per_unit = stated_scale(units, scale)
         self.viewpoint: Floats | None = (
-            None if viewpoint is None else _checked_points(np.array([viewpoint]))[0]
+            None
+            if viewpoint is None
+            else _in_32_bits(_checked_points(np.array([viewpoint])) - self.origin)[0]
         )
         self._load_photo = photo
         self._kept: Mask | None = None
@@ -158,9 +102,9 @@ class Scan:
         check_depth_frame(frame)
         if not isinstance(intrinsics, Intrinsics):
             raise ScanError("give the intrinsics as mien.Intrinsics(width, height, fx, fy, cx, cy)")
+        intrinsics.check_lens()
         camera = intrinsics.rescaled(frame.shape[1], frame.shape[0])
-        metres = frame.dtype.kind == "f" and frame.min(where=frame > 0, initial=np.inf) < _FARTHEST_M
-        points = camera.unproject(frame, 1000 / (1 if metres else camera.depth_scale))
+        points = camera.unproject(frame, 1000.0 if _in_metres(frame) else camera.mm_per_count())
         scan = cls(points, units="mm", viewpoint=(0, 0, 0), photo=photo)
         scan.intrinsics, scan.time = camera, time
         return scan.mirrored() if mirrored else scan
@@ -176,7 +120,7 @@ class Scan:
         """The scan and its photo, with left and right exchanged."""
         twin, flip = copy.copy(self), np.array([-1, 1, 1], np.float32)
         reserve(self.points.nbytes)
-        twin.points = self.points * flip
+        twin.points, twin.origin = self.points * flip, self.origin * flip
         vars(twin).pop("photo", None)
         twin._load_photo, twin._kept = lambda: self.photo and self.photo.mirrored(), None
         twin.viewpoint = None if self.viewpoint is None else self.viewpoint * flip
@@ -268,18 +212,31 @@ def check_depth_frame(frame: np.ndarray) -> None:
     check_point_count(frame.size)
 
 
-def _checked_points(points: ArrayLike) -> Floats:
-    if isinstance(points, np.ndarray) and not (points.dtype == np.float32 and points.flags.carray):
-        reserve_points(points.size // 3, 12)
+def _in_metres(frame: np.ndarray) -> bool:
+    if frame.dtype.kind != "f":
+        return False
+    reserve(3 * frame.size)
+    with np.errstate(invalid="ignore"):
+        read = frame > 0
+        return bool(np.count_nonzero(read & (frame < _FARTHEST_M)) >= _STRAY_SHARE * np.count_nonzero(read))
+
+
+def _checked_points(points: ArrayLike) -> np.ndarray:
     try:
-        with np.errstate(over="ignore", invalid="ignore"):
-            array = np.require(points, np.float32, ["C", "W", "A", "E"])
+        array = np.asarray(points)
+        array = array if array.dtype.kind in "fiu" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ScanError(f"points must be numbers: {error}") from error
     if array.ndim != 2 or array.shape[1] != 3:
         raise ScanError(f"points must have shape (N, 3), not {array.shape}")
     check_point_count(len(array))
     return array
+
+
+def _in_32_bits(points: np.ndarray) -> Floats:
+    reserve(0 if points.dtype == np.float32 and points.flags.carray else 12 * len(points))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.require(points, np.float32, ["C", "W", "A", "E"])
 
 
 def _checked_triangles(triangles: ArrayLike | None, point_count: int) -> Ints | None:

@@ -78,13 +78,10 @@ def test_a_mislabelled_file(real, suffix, read, mesh):
         ("a.xyz", "1 2\n3 4\n", "no rows of x, y and z"),
         ("a.txt", "1 2 3\n".encode("utf-16"), "save it as UTF-8"),
         ("a.npy", writers.npy(np.array([{}], object)), "pickled"),
-        ("a.gltf", '{"extensionsRequired": ["KHR_draco_mesh_compression"]}', "uncompressed"),
+        ("a.gltf", '{"extensionsRequired": ["EXT_mesh_gpu_instancing"]}', "needs the extension"),
         ("a.gltf", '{"nodes": [{"children": [0]}], "scenes": [{"nodes": [0]}]}', "do not form a tree"),
-        (
-            "a.wrl",
-            "#VRML V2.0\nTransform { scale 1 2 1 children Coordinate { point [ 0 0 0 ] } }",
-            "stretched",
-        ),
+        ("a.wrl", '#VRML V2.0\nInline { url "head.wrl" }', "in another file"),
+        ("a.wrl", "#VRML V2.0\nDEF a Group { children USE a }", "damaged"),
         ("a.docx", "text", "unknown kind of file"),
     ],
 )

@@ -1,4 +1,3 @@
-import io
 import json
 
 import numpy as np
@@ -7,14 +6,14 @@ from PIL import Image
 
 import mien
 from mien.data import EXAMPLES
-from tests.formats.writers import npy
+from tests.formats.writers import exr, matrix, npy, picture, tiff, zipped
 
 CAMERA = {"width": 640, "height": 480, "intrinsic_matrix": [580, 0, 0, 0, 580, 0, 319.5, 239.5, 1]}
+RAY_LENGTHS = np.sqrt(580**2 + (np.arange(640) - 319.5) ** 2 + (np.arange(480)[:, None] - 239.5) ** 2) / 580
 
 
-def picture(array, kind="PNG"):
-    Image.fromarray(array).save(buffer := io.BytesIO(), kind)
-    return buffer.getvalue()
+def inverse(depth):
+    return 1 / np.where(depth > 0, depth, np.nan)
 
 
 @pytest.fixture
@@ -40,6 +39,36 @@ def test_unprojection_by_hand():
         ("millimetres.npy", lambda f: npy(f.astype("f4")), {}),
         ("tenths.png", lambda f: picture(f * 10), {"depth_scale": 10_000}),
         ("tenths.png", lambda f: picture(f * 10), {"scale": 0.1}),
+        ("doubles.tif", lambda f: tiff(f / 1000), {}),
+        ("deflated.tif", lambda f: tiff(f / 1000, compression="zlib", byteorder=">"), {}),
+        ("record3d.exr", lambda f: exr(R=(f / 1000).astype("f4")), {}),
+        ("render.exr", lambda f: exr(Z=(f / 1000).astype("f4"), R=np.ones(f.shape, "f2")), {}),
+        ("grey.exr", lambda f: exr(**dict.fromkeys("RGB", f.astype("f4")), A=np.ones(f.shape, "f4")), {}),
+        ("a_Depth.raw", lambda f: f.astype("<u2").tobytes(), {}),
+        ("rs-convert.csv", lambda f: matrix(f / 1000), {}),
+        ("counts.txt", lambda f: b"Depth of 2027-01-04\n\n" + matrix(f, "%5d", " "), {}),
+        ("excel.csv", lambda f: matrix(f / 1000, "%.3f", ";", ";\r\n").replace(b".", b","), {}),
+        ("nan.tsv", lambda f: matrix(np.where(f > 0, f, np.nan), "%g", "\t"), {}),
+        ("gaps.csv", lambda f: matrix(np.where(f > 0, f, np.nan), "%g").replace(b"nan", b""), {}),
+        ("pandas.csv", lambda f: matrix(np.c_[np.arange(-1, 480), np.r_[[np.arange(640)], f]], "%d")[2:], {}),
+        ("ray.npy", lambda f: npy(f * RAY_LENGTHS), {"depth_kind": "ray"}),
+        ("apple.npy", lambda f: npy(inverse(f / 1000)), {"depth_kind": "disparity"}),
+        (
+            "stereo.npy",
+            lambda f: npy(32 * 580 * 50 * inverse(f)),
+            {"depth_kind": "disparity", "baseline_mm": 50, "depth_scale": 32},
+        ),
+        (
+            "app.zip",
+            lambda f: zipped(
+                {
+                    "x/depth/0.png": picture(f),
+                    "x/rgb/0.png": picture(f.astype("u1")),
+                    "x/metadata.json": json.dumps(CAMERA),
+                }
+            ),
+            {},
+        ),
     ],
 )
 def test_every_depth_file_gives_the_same_points(name, write, options, read, frame, scans):
@@ -82,6 +111,56 @@ def test_an_organised_cloud_keeps_its_viewpoint_only_where_it_is_true(read, fram
     grid = np.stack([(columns - 319.5) * depth / 580, (rows - 239.5) * depth / 580, depth], axis=-1)
     assert read("a.npy", npy(grid)).viewpoint.tolist() == [0, 0, 0]
     assert read("a.npy", npy(grid + np.array([0.2, 0, -0.3]))).viewpoint is None
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda grid: ("a.npy", npy(grid.reshape(-1, 3))),
+        lambda grid: ("a.npy", npy(np.dstack([grid, np.full(grid.shape[:2], np.nan)]))),
+        lambda grid: ("a.npy", npy(grid.transpose(2, 0, 1))),
+        lambda grid: ("a.npy", npy(np.where(grid.any(axis=2, keepdims=True), grid, -999999).reshape(-1, 3))),
+        lambda grid: ("a.tiff", tiff(grid.astype("f4"), photometric="rgb")),
+    ],
+    ids=["zeros", "a fourth channel", "planes", "another placeholder", "TIFF"],
+)
+def test_missing_pixels_of_a_cloud_are_not_points(write, read, frame):
+    depth, (rows, columns) = np.where(frame < 900, frame, 0), np.mgrid[:480, :640]
+    grid = np.stack([(columns - 319.5) * depth / 580, (rows - 239.5) * depth / 580, depth], axis=-1)
+    np.testing.assert_allclose(read(*write(grid)).points, grid[depth > 0], atol=1e-3)
+
+
+def test_a_stray_pixel_does_not_turn_millimetres_into_metres(read, frame):
+    stray = frame.astype("f4")
+    stray[0, 0] = 2
+    assert np.median(read("a.npy", npy(stray)).points[:, 2]) == np.median(stray[stray > 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.exr", lambda f: exr(Z=f.astype("f4"))),
+        ("a.tif", lambda f: tiff(f / 1000)),
+        ("a.raw", lambda f: f.tobytes()),
+        ("a.csv", lambda f: matrix(f, "%d")),
+    ],
+)
+@pytest.mark.parametrize("kept", [0.5, 0.996])
+def test_a_cut_frame_is_refused(name, write, kept, read, frame):
+    data = write(frame)
+    with pytest.raises(mien.ScanError, match="cut short"):
+        read(name, data[: int(kept * len(data))])
+
+
+def test_disparity_in_pixels_asks_for_its_baseline(read, frame):
+    with pytest.raises(mien.ScanError, match="give --baseline-mm"):
+        read("a.npy", npy(580 * 50 * inverse(frame)), depth_kind="disparity")
+
+
+@pytest.mark.parametrize(("kind", "full"), [("PNG", 65535), ("TIFF", 4095), ("PPM", 65535)])
+def test_a_16_bit_grey_photo_keeps_its_greys(kind, full, tmp_path):
+    (tmp_path / "a").write_bytes(picture(np.array([[0, full // 5, full]], "u2"), kind))
+    assert mien.read_photo(tmp_path / "a").image.tolist() == [[[0] * 3, [51] * 3, [255] * 3]]
 
 
 def test_texas_range_images_are_orthographic(read):

@@ -4,10 +4,13 @@ import gzip
 import io
 import struct
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import tifffile
 import trimesh
+from PIL import Image
 from pypcd4 import Encoding, PointCloud
 
 
@@ -86,6 +89,53 @@ def npy(array):
     return buffer.getvalue()
 
 
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", method) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def usdz(points, triangles, change=lambda stage, mesh: None):
+    """By Pixar's library. `change` may add to the stage before it is packed."""
+    from pxr import Usd, UsdGeom, UsdUtils, Vt
+
+    with tempfile.TemporaryDirectory() as folder:
+        stage = Usd.Stage.CreateNew(f"{folder}/scan.usdc")
+        stage.SetDefaultPrim(UsdGeom.Xform.Define(stage, "/Scan").GetPrim())
+        mesh = UsdGeom.Mesh.Define(stage, "/Scan/Mesh")
+        mesh.CreatePointsAttr(Vt.Vec3fArray.FromNumpy(np.array(points, "f4")))
+        mesh.CreateFaceVertexCountsAttr([np.shape(triangles)[1]] * len(triangles))
+        mesh.CreateFaceVertexIndicesAttr(np.ravel(triangles).tolist())
+        change(stage, mesh)
+        stage.Save()
+        UsdUtils.CreateNewUsdzPackage(f"{folder}/scan.usdc", f"{folder}/scan.usdz")
+        return Path(folder, "scan.usdz").read_bytes()
+
+
+def picture(array, kind="PNG"):
+    Image.fromarray(array).save(buffer := io.BytesIO(), kind)
+    return buffer.getvalue()
+
+
+def tiff(array, **options):
+    tifffile.imwrite(buffer := io.BytesIO(), array, **options)
+    return buffer.getvalue()
+
+
+def exr(**channels):
+    import OpenEXR
+
+    with tempfile.TemporaryDirectory() as folder:
+        header = {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}
+        OpenEXR.File(header, channels).write(f"{folder}/a.exr")
+        return Path(folder, "a.exr").read_bytes()
+
+
+def matrix(frame, pattern="%.4f", separator=",", end="\n"):
+    return table(frame, separator.join([pattern] * frame.shape[1]) + end)
+
+
 MESHES = {
     "binary.ply": exported("ply"),
     "text.ply": exported("ply", encoding="ascii"),
@@ -97,6 +147,8 @@ MESHES = {
     "mesh.glb": exported("glb"),
     "mesh.gltf": gltf,
     "mesh.wrl": vrml,
+    "mesh.wrz": lambda *mesh: gzip.compress(vrml(*mesh), 1),
+    "mesh.zip": lambda *mesh: zipped({"scan/mesh.ply": exported("ply")(*mesh)}),
 }
 CLOUDS = {
     "text.pcd": pcd(Encoding.ASCII),

@@ -18,6 +18,8 @@ def frames(
     intrinsics: Intrinsics | str | os.PathLike[str] | None = None,
     depth_scale: float | None = None,
     mirrored: bool = False,
+    depth_kind: str = "z",
+    baseline_mm: float | None = None,
     topic: str | None = None,
 ) -> Iterator[Scan]:
     """The depth frames of a source, in order, each with its `time` and `intrinsics`.
@@ -28,12 +30,14 @@ def frames(
         intrinsics: The camera, in place of what the source says.
         depth_scale: Counts per metre, in place of what the source says.
         mirrored: Whether to undo a left-to-right flip.
+        depth_kind, baseline_mm: What a pixel holds, as for `read_scan`.
         topic: The depth topic of a ROS recording that has several.
 
     Raises:
         ScanError: If the source cannot be read. A live camera that is away is reported and tried again.
     """
-    return read_frames(source, read_options(None, None, intrinsics, depth_scale, None, mirrored), topic)
+    options = read_options(None, None, intrinsics, depth_scale, None, mirrored, depth_kind, baseline_mm)
+    return read_frames(source, options, topic)
 
 
 def is_live(source: str | os.PathLike[str]) -> bool:

@@ -1,5 +1,6 @@
 """A folder of depth images, in order of name and 1/30 s apart."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from mien.formats.plain_photo import is_photo
 from mien.formats.source import ReadOptions
 from mien.scan import FRAME_S, Scan
 
-_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
+_SUFFIXES = (".png", ".tif", ".tiff", ".npy", ".exr", ".raw")
 
 
 def frames(folder: Path, options: ReadOptions) -> Iterator[Scan]:
@@ -19,6 +20,8 @@ def frames(folder: Path, options: ReadOptions) -> Iterator[Scan]:
     files = sorted(
         (f for f in files if not is_photo(f, options) or _is_damaged(f)), key=lambda f: natural_order(f.name)
     )
+    # The RealSense Viewer saves the colour stream's raw frames beside the depth's.
+    files = [f for f in files if f.suffix.lower() != ".raw" or not re.search("(?i)_(color|infrared)", f.stem)]
     if not files:
         raise ScanError(f"{folder}: it holds no 16-bit depth images ({', '.join(_SUFFIXES)})")
     return (_frame(file, number * FRAME_S, options) for number, file in enumerate(files))

@@ -12,6 +12,7 @@ import pyrealsense2 as rs
 
 from mien.cameras.frame import frame_scan
 from mien.errors import ScanError
+from mien.formats.intrinsics import distortion_of
 from mien.formats.source import ReadOptions
 from mien.scan import Intrinsics, Scan
 
@@ -79,5 +80,8 @@ def _stop(pipeline: Any) -> None:
 
 def _scan(frame: Any, time_s: float, options: ReadOptions) -> Scan:
     lens = frame.profile.as_video_stream_profile().intrinsics
-    camera = Intrinsics(lens.width, lens.height, lens.fx, lens.fy, lens.ppx, lens.ppy, 1 / frame.get_units())
+    distortion = None if options.intrinsics else distortion_of(lens.model.name, lens.coeffs)
+    camera = Intrinsics(
+        lens.width, lens.height, lens.fx, lens.fy, lens.ppx, lens.ppy, 1 / frame.get_units(), distortion
+    )
     return frame_scan(np.asarray(frame.get_data()), camera, time_s, options)

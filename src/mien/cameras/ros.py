@@ -13,7 +13,8 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from mien.cameras.frame import frame_scan
-from mien.errors import ScanError
+from mien.errors import ScanError, ScanFault
+from mien.formats.intrinsics import distortion_of
 from mien.formats.source import ReadOptions
 from mien.scan import Intrinsics, Scan, check_point_count
 
@@ -90,9 +91,13 @@ def _camera(reader: AnyReader, depth: str) -> Intrinsics:
     nearest = max(own, key=len, default=None)
     info = next(_messages(reader, nearest), None) if nearest else None
     if info is None:
-        raise ScanError(f"it has no camera_info for {depth}; give --intrinsics")
-    fx, _, cx, _, fy, cy, *_ = map(float, info.k if hasattr(info, "k") else info.K)
-    return Intrinsics(info.width, info.height, fx, fy, cx, cy)
+        raise ScanError(f"it has no camera_info for {depth}; give --intrinsics", ScanFault.NEEDS_INTRINSICS)
+    k, d, p = (getattr(info, name if hasattr(info, "k") else name.upper()).tolist() for name in "kdp")
+    # K and D describe the raw image. A rectified one is a pinhole's, and the projection matrix describes it.
+    if "rect" in depth and p[0]:
+        return Intrinsics(info.width, info.height, p[0], p[5], p[2], p[6])
+    distortion = distortion_of(info.distortion_model, d)
+    return Intrinsics(info.width, info.height, k[0], k[4], k[2], k[5], distortion=distortion)
 
 
 def _pixels(message: Any) -> np.ndarray:

@@ -66,7 +66,7 @@ def _bundle(name: str, build: Callable[..., Any]) -> Callable[[Callable[..., Non
 def _reading(
     units: Annotated[str | None, Option(help="mm, cm, m or in. By default they are inferred.")] = None,
     scale: Annotated[float | None, Option(help="Millimetres per unit, for any other unit.")] = None,
-    intrinsics: Annotated[Path | None, Option(help="A depth image's camera, as JSON.")] = None,
+    intrinsics: Annotated[Path | None, Option(help="A depth image's camera, as JSON or YAML.")] = None,
     depth_scale: Annotated[float | None, Option(help="A depth image's counts per metre.")] = None,
     pixel_mm: Annotated[
         float | None, Option(help="Read images as orthographic, with pixels this wide.")
@@ -74,10 +74,16 @@ def _reading(
     mirrored: Annotated[
         bool, Option("--mirrored", help="Undo a left-to-right flip, as Kinect v2 makes.")
     ] = False,
+    depth_kind: Annotated[
+        str, Option(help="What a pixel holds: z (along the axis), ray (along its ray) or disparity.")
+    ] = "z",
+    baseline_mm: Annotated[
+        float | None, Option(help="The stereo baseline, for disparity in pixels and not in 1/metres.")
+    ] = None,
 ) -> Any:
     from mien.formats import read_options
 
-    return read_options(units, scale, intrinsics, depth_scale, pixel_mm, mirrored)
+    return read_options(units, scale, intrinsics, depth_scale, pixel_mm, mirrored, depth_kind, baseline_mm)
 
 
 def _opener(location: Location, model: ModelPath = None, key_file: KeyFile = None) -> Opener:

@@ -7,8 +7,9 @@ from importlib import import_module
 from pathlib import Path
 
 from mien.errors import ScanError, ScanFault
+from mien.formats.folders import DiskFolder, read_limited
 from mien.formats.intrinsics import read_intrinsics
-from mien.formats.source import ReadOptions, Source, read_limited
+from mien.formats.source import ReadOptions, Source, UnmeteredError
 from mien.scan import Intrinsics, Scan, stated_scale
 
 # The module that reads each file ending. They are imported on use, so that commands start fast.
@@ -18,6 +19,7 @@ _READERS = {
     ".asc": "table",
     ".bnt": "bosphorus",
     ".csv": "table",
+    ".exr": "exr",
     ".glb": "gltf",
     ".gltf": "gltf",
     ".npy": "npy",
@@ -26,16 +28,21 @@ _READERS = {
     ".pcd": "pcd",
     ".ply": "ply",
     ".png": "image",
+    ".raw": "raw",
     ".stl": "stl",
     ".tif": "image",
     ".tiff": "image",
     ".tsv": "table",
     ".txt": "table",
+    ".usdz": "usd",
     ".vrml": "vrml",
     ".wrl": "vrml",
+    ".wrl.gz": "vrml",
+    ".wrz": "vrml",
     ".xyz": "table",
+    ".zip": "archive",
 }
-# How files of some formats begin. A PLY named .txt would otherwise read as a table with a title.
+# How files of some formats begin, and their readers. A PLY named .txt would otherwise pass for a table.
 _SIGNATURES = (
     ("ply", "PLY", rb"ply\s+format"),
     ("image", "PNG", rb"\x89PNG"),
@@ -46,17 +53,20 @@ _SIGNATURES = (
     ("pcd", "PCD", rb"# \.PCD|VERSION [\d.]+\s+FIELDS"),
     ("off", "OFF", rb"C?N?OFF\s+\d"),
     ("stl", "STL", rb"solid[^\n]*\s+facet"),
-    ("frgc", "gzip", rb"\x1f\x8b\x08"),
+    ("exr", "EXR", rb"v/1\x01"),
+    ("frgc vrml", "gzip", rb"\x1f\x8b\x08"),
     ("frgc", "FRGC range", rb"\d+ rows\s+\d+ columns\s+pixels"),
     ("obj", "OBJ", rb"(?:(?:#|mtllib|[og] )[^\n]*\n|\s)*+v\s+-?[\d.]+\s"),
-    (None, "JPEG", rb"\xff\xd8\xff"),
-    (None, "zip", rb"PK\x03\x04"),
-    (None, "UTF-16 text", rb"\xff\xfe.\0|\xfe\xff\0"),
+    ("", "JPEG", rb"\xff\xd8\xff"),
+    ("archive usd", "zip", rb"PK\x03\x04"),
+    ("", "UTF-16 text", rb"\xff\xfe.\0|\xfe\xff\0"),
 )
 
 
 def suffix_of(name: str) -> str | None:
-    """The ending by which a file of this name is read, if any."""
+    """The ending by which a file of this name is read, if any. A frame's metadata is no scan."""
+    if name.lower().endswith("_metadata.csv"):
+        return None
     return next((suffix for suffix in _READERS if name.lower().endswith(suffix)), None)
 
 
@@ -69,15 +79,22 @@ def read_scan(
     depth_scale: float | None = None,
     pixel_mm: float | None = None,
     mirrored: bool = False,
+    depth_kind: str = "z",
+    baseline_mm: float | None = None,
 ) -> Scan:
     """Read a scan, whole or not at all. Raises `ScanError`, naming the file and the cause.
 
     `units` or `scale` (millimetres per unit) override the inferred unit. A depth image takes its
-    `intrinsics` from here, from a JSON file of its own name, or from intrinsics.json beside it;
+    `intrinsics` from here, from a file of its own name, or from intrinsics.json beside it;
     `depth_scale` is its counts per metre. `pixel_mm` reads it as an orthographic range image
-    instead. `mirrored` undoes a left-to-right flip.
+    instead. `mirrored` undoes a left-to-right flip. `depth_kind` is "ray" where a pixel is the
+    length of its ray, or "disparity". Disparity is in 1/metres, or in pixels if `baseline_mm` is given, and
+    `depth_scale` is then the counts to one of those.
     """
-    return read_file(Path(path), read_options(units, scale, intrinsics, depth_scale, pixel_mm, mirrored))
+    return read_file(
+        Path(path),
+        read_options(units, scale, intrinsics, depth_scale, pixel_mm, mirrored, depth_kind, baseline_mm),
+    )
 
 
 def read_options(
@@ -87,31 +104,53 @@ def read_options(
     depth_scale: float | None,
     pixel_mm: float | None,
     mirrored: bool,
+    depth_kind: str = "z",
+    baseline_mm: float | None = None,
 ) -> ReadOptions:
     camera = (
         intrinsics
         if intrinsics is None or isinstance(intrinsics, Intrinsics)
         else read_intrinsics(Path(intrinsics))
     )
-    return ReadOptions(stated_scale(units, scale), camera, depth_scale, pixel_mm, mirrored)
+    return ReadOptions(
+        stated_scale(units, scale), camera, depth_scale, pixel_mm, mirrored, depth_kind.lower(), baseline_mm
+    )
 
 
 def read_file(path: Path, options: ReadOptions, consulted: list[Path] | None = None) -> Scan:
     """The files beside it that the reader looks for, now or for its photo, are added to `consulted`."""
     _reader_of(str(path))
     return parse(
-        Source(str(path), read_limited(path), options, path.parent, [] if consulted is None else consulted)
+        Source(
+            str(path),
+            read_limited(path),
+            options,
+            DiskFolder(path.parent, [] if consulted is None else consulted),
+        )
     )
 
 
 def parse(source: Source) -> Scan:
     """Read a file that is already in memory. With no `source.folder`, nothing else is opened."""
+    try:
+        scan = decode(source)
+    except UnmeteredError:
+        from mien.formats import contained
+
+        scan = contained.read(source)
+    if scan.mm_per_unit is None:
+        scan.mm_per_unit = source.options.mm_per_unit
+    return scan.mirrored() if source.options.mirrored else scan
+
+
+def decode(source: Source) -> Scan:
+    """The scan as its format's module gives it, with whatever goes wrong as a `ScanError`."""
     reader = _reader_of(source.name)
     try:
         if not source.data or source.data.isspace():
             raise ScanError("the file is empty", ScanFault.EMPTY)
         for other, kind, signature in _SIGNATURES:
-            if other != reader and re.match(signature, source.data[:4096]):
+            if reader not in other.split() and re.match(signature, source.data[:4096]):
                 fix = "rename it" if other else "save it as UTF-8" if "UTF" in kind else "it is not a scan"
                 raise ScanError(
                     f"it is a {kind} file, which is not what its name says; {fix}", ScanFault.MISNAMED
@@ -133,9 +172,7 @@ def parse(source: Source) -> Scan:
         struct.error,
     ) as error:
         raise ScanError(f"{source.name}: its header or structure is damaged ({error!r})") from error
-    if scan.mm_per_unit is None:
-        scan.mm_per_unit = source.options.mm_per_unit
-    return scan.mirrored() if source.options.mirrored else scan
+    return scan
 
 
 def _reader_of(name: str) -> str:

@@ -8,8 +8,9 @@ import numpy as np
 from mien.arrays import Floats
 from mien.errors import ScanError
 from mien.formats import photos
+from mien.formats.folders import MAX_BYTES
 from mien.formats.packed import GZIP, gunzip
-from mien.formats.source import MAX_BYTES, Source, expect
+from mien.formats.source import Source, expect
 from mien.formats.text import read_rows
 from mien.scan import Photo, Scan, reserve_points
 

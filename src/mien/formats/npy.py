@@ -8,13 +8,10 @@ import numpy as np
 from numpy.lib import format as npy
 
 from mien.errors import ScanError
-from mien.formats.depth import depth_scan
-from mien.formats.grids import camera_viewpoint
+from mien.formats.grids import array_scan
 from mien.formats.source import Source, need
 from mien.memory import reserve
 from mien.scan import Scan
-
-_WIDEST_TABLE = 16  # Points with normals and colours have fewer columns than any depth frame.
 
 
 def read(source: Source) -> Scan:
@@ -35,13 +32,4 @@ def read(source: Source) -> Scan:
     reserve(array.nbytes if fortran or kind.names else 0)
     if kind.names and set(kind.names) >= set("xyz"):
         array = np.stack([array[axis] for axis in "xyz"], axis=-1)
-    if array.ndim == 3 and 1 in array.shape:
-        array = array.squeeze()
-    if array.dtype.kind in "fiu":
-        if array.ndim == 3 and array.shape[2] == 3 and array.itemsize > 1:
-            return Scan(array.reshape(-1, 3), viewpoint=camera_viewpoint(array))
-        if array.ndim == 2 and min(array.shape) > _WIDEST_TABLE:
-            return depth_scan(source, array)
-        if array.ndim == 2 and min(array.shape) >= 3:
-            return Scan(array[:, :3] if array.shape[1] <= _WIDEST_TABLE else array[:3].T)
-    raise ScanError(f"an array of {kind} with shape {shape} is neither points nor a depth frame")
+    return array_scan(source, array)

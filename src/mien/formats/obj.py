@@ -1,17 +1,20 @@
 """Wavefront OBJ. Vertices are never split at texture seams."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 
+from mien.arrays import Floats, Ints
 from mien.errors import ScanError
 from mien.formats import photos
+from mien.formats.folders import Companion
 from mien.formats.polygons import fans
-from mien.formats.source import Source, read_limited
+from mien.formats.source import Source
 from mien.formats.text import check_last_number, read_rows, unix_lines
 from mien.memory import reserve
 from mien.scan import Photo, Scan
+
+_RECENT_TRIANGLES = 1000
 
 
 def read(source: Source) -> Scan:
@@ -46,13 +49,28 @@ def read(source: Source) -> Scan:
 
     scan = Scan(points, triangles, photo=photo)
     check_last_number(text)
-    if len(faces) and not text[-1:].isspace() and len(np.unique(triangles)) < 0.9 * len(points):
+    if len(faces) and not text[-1:].isspace() and _last_corner_is_cut(text, points, triangles):
         raise ScanError("the file is cut short: it stops in the middle of its faces")
     return scan
 
 
-def _texture(source: Source) -> Path | None:
+def _last_corner_is_cut(text: bytes, points: Floats, triangles: Ints) -> bool:
+    """Whether the file stops inside its last index. That corner then lacks the slashes of the others, or
+    has lost a digit and so lies far from them."""
+    words = text[text.rfind(b"\n") + 1 :].partition(b"#")[0].split()
+    if words[:1] != [b"f"]:
+        return False
+    if b"/" in words[1]:
+        return words[-1].count(b"/") < words[1].count(b"/")
+    corners = points[triangles[-_RECENT_TRIANGLES:]]
+    with np.errstate(all="ignore"):
+        sizes = np.ptp(corners, axis=1).max(axis=1)
+    shorter = 10 * triangles[-1, 2] < len(points)
+    return bool(shorter and len(sizes) > 20 and sizes[-1] > 2 * np.sort(sizes[:-1])[-1 - len(sizes) // 100])
+
+
+def _texture(source: Source) -> Companion | None:
     named = re.search(rb"(?m)^mtllib\s+(.*\S)", source.data)
     materials = source.beside(named[1].decode(errors="replace")) if named else None
-    picture = re.search(rb"(?m)^\s*map_Kd\s+(.*\S)", read_limited(materials)) if materials else None
+    picture = re.search(rb"(?m)^\s*map_Kd\s+(.*\S)", materials.read()) if materials else None
     return source.beside(picture[1].decode(errors="replace")) if picture else None

@@ -7,7 +7,7 @@ import zlib
 from typing import IO, Any
 
 from mien.errors import ScanError, ScanFault
-from mien.formats.source import MAX_BYTES
+from mien.formats.folders import MAX_BYTES
 from mien.memory import reserve
 
 GZIP = b"\x1f\x8b"

@@ -8,11 +8,12 @@ import numpy as np
 from mien.arrays import Floats
 from mien.errors import ScanError
 from mien.formats import photos
-from mien.formats.grids import camera_viewpoint
-from mien.formats.source import MAX_BYTES, Source, expect, need
+from mien.formats.folders import MAX_BYTES
+from mien.formats.grids import camera_viewpoint, xyz
+from mien.formats.source import Source, expect, need
 from mien.formats.text import read_rows
 from mien.memory import reserve
-from mien.scan import Photo, Scan, reserve_points
+from mien.scan import Photo, Scan, check_point_count
 
 
 def read(source: Source) -> Scan:
@@ -26,16 +27,14 @@ def read(source: Source) -> Scan:
         raise ScanError("its header lacks FIELDS with x, y and z, SIZE, TYPE or WIDTH")
     width, height = int(header["width"][0]), int(header.get("height", ["1"])[0])
     count = int(header["points"][0]) if "points" in header else width * height
-    reserve_points(count, 12)
+    check_point_count(count)
     repeats = [int(repeat) for repeat in header.get("count", ["1"] * len(header["size"]))]
     if count < 0 or min(repeats) < 1 or not set(header["type"]) <= set("fiu"):
         raise ScanError("its header has an impossible count or type")
     layout = zip(header["type"], header["size"], repeats, strict=True)
     row = np.dtype([("", f"<{kind}{int(size)}", (repeat,)) for kind, size, repeat in layout])
     fields = dict(zip(header["fields"], _fields(data, end.end(), end[1].lower(), row, count), strict=True))
-    points = np.empty((count, 3), np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):
-        points[:, 0], points[:, 1], points[:, 2] = fields["x"], fields["y"], fields["z"]
+    points = xyz(fields["x"], fields["y"], fields["z"])
 
     def photo() -> Photo | None:
         name = next((name for name in ("rgb", "rgba") if name in fields), None)

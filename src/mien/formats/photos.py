@@ -1,14 +1,13 @@
 """The photo that belongs to a scan. Readers wrap these in a function, so that they run only on request."""
 
 import io
-from pathlib import Path
 
 import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
+from mien.formats.folders import MAX_BYTES, Companion
 from mien.formats.packed import GZIP, gunzip
-from mien.formats.source import MAX_BYTES, read_limited
 from mien.memory import reserve
 from mien.scan import Photo
 
@@ -22,7 +21,7 @@ def from_colours(colours: Floats | Ints) -> Photo:
     return Photo(None, np.rint(values * (255 / full)).clip(0, 255).astype(np.uint8))
 
 
-def from_picture(picture: Path | bytes | None, uv: Floats | None = None) -> Photo | None:
+def from_picture(picture: Companion | None, uv: Floats | None = None) -> Photo | None:
     """`uv` (N, 2) places each point on the picture: from 0 to 1, rightward and downward."""
     if picture is None:
         return None
@@ -30,21 +29,31 @@ def from_picture(picture: Path | bytes | None, uv: Floats | None = None) -> Phot
     return Photo(read_picture(picture)) if uv is None else placed(read_picture(picture, upright=False), uv)
 
 
-def read_picture(picture: Path | bytes, upright: bool = True) -> Ints:
+def read_picture(picture: Companion, upright: bool = True) -> Ints:
     """Decode a picture as (rows, columns, 3). If `upright`, it is turned the way that it was taken."""
     from PIL import Image, ImageOps
 
-    data = picture if isinstance(picture, bytes) else read_limited(picture)
+    data = picture.read()
     try:
         if data.startswith(GZIP):
             data = gunzip(data, MAX_BYTES // 4)
         opened = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "BMP", "PPM", "TIFF"])
-        reserve(18 * opened.width * opened.height)
-        return np.asarray((ImageOps.exif_transpose(opened) if upright else opened).convert("RGB"))
+        reserve(24 * opened.width * opened.height)
+        image = ImageOps.exif_transpose(opened) if upright else opened
+        if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255.
+            return _eight_bits(np.asarray(image))[..., None].repeat(3, axis=2)
+        return np.asarray(image.convert("RGB"))
     except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ScanError(
-            f"{picture if isinstance(picture, Path) else 'the texture'} is not a readable picture"
-        ) from error
+        raise ScanError(f"{picture.name} is not a readable picture") from error
+
+
+def _eight_bits(grey: np.ndarray) -> Ints:
+    """Sensors of 10, 12 or 14 bits leave the top bits of 16 unused, and floats may run to 1."""
+    values = np.nan_to_num(grey.astype(np.float32), copy=False, posinf=0, neginf=0)
+    brightest = values.max(initial=0)
+    ranges = [1] * (grey.dtype.kind == "f") + [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
+    values *= 255 / next((full for full in ranges if brightest <= full), brightest)
+    return np.rint(values, out=values).clip(0, 255).astype(np.uint8)
 
 
 def placed(image: Ints, uv: Floats) -> Photo:

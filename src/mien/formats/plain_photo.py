@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from mien.formats.depth import is_texas
+from mien.formats.folders import Companion, read_limited
 from mien.formats.photos import read_picture
 from mien.formats.source import ReadOptions
 from mien.scan import Photo
@@ -13,7 +14,7 @@ PHOTO_SUFFIXES = (".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".png", ".tif", ".tif
 
 def read_photo(path: str | os.PathLike[str]) -> Photo:
     """A plain photo, for a model that recognises photos. Raises `ScanError`."""
-    return Photo(read_picture(Path(path)))
+    return Photo(read_picture(Companion(str(path), lambda: read_limited(Path(path)))))
 
 
 def is_photo(path: Path, options: ReadOptions) -> bool:
@@ -26,4 +27,5 @@ def is_photo(path: Path, options: ReadOptions) -> bool:
         with Image.open(path) as image:
             return not image.mode.startswith(("I", "F"))
     except (OSError, ValueError, Image.DecompressionBombError):
-        return True  # Reading it says what is wrong.
+        # Reading it says what is wrong. A TIFF that Pillow does not know may hold wide floats.
+        return not path.suffix.lower().startswith(".tif")

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.arrays import Floats, Ints
+from mien.arrays import Floats, Ints, Mask
 from mien.errors import ScanError, ScanFault
 from mien.formats import photos
+from mien.formats.grids import xyz
 from mien.formats.polygons import counted_fans, fans, indices
 from mien.formats.source import Source, expect, need
 from mien.formats.text import read_rows
 from mien.jit import kernel
 from mien.memory import reserve
-from mien.scan import Photo, Scan, reserve_points
+from mien.scan import Photo, Scan, check_point_count
 
 _TYPES = {
     **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
@@ -24,6 +25,9 @@ _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": "
 _CORNERS = ("vertex_indices", "vertex_index")
 _LONGEST_ALIKE_LIST = 64
 _COLOURS = (("red", "green", "blue"), ("r", "g", "b"))
+# A Gaussian splat's colour is in spherical harmonics, of which the first is this constant.
+_HARMONICS, _FIRST_HARMONIC = (("f_dc_0", "f_dc_1", "f_dc_2"),), 0.28209479
+_FAINTEST = 0.3  # A splat of less opacity is haze around the surface.
 _PLACES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 
 
@@ -47,9 +51,10 @@ def read(source: Source) -> Scan:
     vertices, triangles = (
         _binary(source.data, start, elements, order) if order else _text(source.data, start, elements)
     )
-    points = np.empty((len(vertices["x"]), 3), np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):
-        points[:, 0], points[:, 1], points[:, 2] = vertices["x"], vertices["y"], vertices["z"]
+    points = xyz(vertices["x"], vertices["y"], vertices["z"])
+    if triangles is None and vertices.keys() >= {"opacity", "scale_0"}:
+        reserve(2 * len(points))
+        points[~_opaque(vertices["opacity"])] = np.nan
 
     def columns(choices: tuple[tuple[str, ...], ...]) -> Floats | None:
         names = next((names for names in choices if vertices.keys() >= set(names)), None)
@@ -57,6 +62,8 @@ def read(source: Source) -> Scan:
 
     def photo() -> Photo | None:
         colours, uv = columns(_COLOURS), columns(_PLACES)
+        if colours is None and (harmonics := columns(_HARMONICS)) is not None:
+            colours = (0.5 + _FIRST_HARMONIC * harmonics).clip(0, 1)
         texture = re.search(rb"comment TextureFile +([^\r\n]+)", source.data[:start])
         picture = source.beside(texture[1].decode(errors="replace")) if texture else None
         if colours is not None and (picture is None or uv is None):
@@ -84,6 +91,12 @@ def write(points: Floats, triangles: Ints | None, photo: Photo | None = None, ph
     return header.encode() + np.rec.fromarrays(list(columns.values())).tobytes() + faces.tobytes()
 
 
+def _opaque(opacity: Floats) -> Mask:
+    """Which Gaussian splats are surface. Their opacities are logits, unless all lie from 0 to 1."""
+    plain = opacity.min(initial=0) >= 0 and opacity.max(initial=0) <= 1
+    return opacity > (_FAINTEST if plain else np.log(_FAINTEST / (1 - _FAINTEST)))
+
+
 def _header(data: bytes) -> tuple[str, list[_Element], int]:
     if not data[:100].lstrip().lower().startswith(b"ply"):
         raise ScanError("it is not a PLY file: it does not begin with 'ply'")
@@ -108,7 +121,7 @@ def _header(data: bytes) -> tuple[str, list[_Element], int]:
         raise ScanError("its header lacks the format, or vertices with x, y and z")
     if any(p.count_type for p in vertex.properties):
         raise ScanError("its vertices have list properties, which mien does not read", ScanFault.UNSUPPORTED)
-    reserve_points(vertex.length, 12)
+    check_point_count(vertex.length)
     return order, [element for element in elements if element.properties], end.end()
 
 

@@ -2,15 +2,22 @@
 
 import codecs
 import math
-import stat
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath, PureWindowsPath
+from enum import StrEnum
+from pathlib import PurePath, PureWindowsPath
 
 from mien.errors import ScanError, ScanFault
-from mien.memory import reserve
-from mien.scan import Intrinsics
+from mien.formats.folders import Companion, Folder
+from mien.intrinsics import Intrinsics
+from mien.memory import is_metered, reserve
 
-MAX_BYTES = 1_250_000_000
+
+class DepthKind(StrEnum):
+    """What a depth image's pixel holds."""
+
+    Z = "z"  # The distance along the optical axis.
+    RAY = "ray"  # The distance along the pixel's own ray.
+    DISPARITY = "disparity"
 
 
 @dataclass(frozen=True)
@@ -22,11 +29,23 @@ class ReadOptions:
     depth_scale: float | None = None
     pixel_mm: float | None = None
     mirrored: bool = False
+    depth_kind: str = "z"
+    baseline_mm: float | None = None
 
     def __post_init__(self) -> None:
-        for name, value in (("depth scale", self.depth_scale), ("pixel size", self.pixel_mm)):
+        sizes = {"depth scale": self.depth_scale, "pixel size": self.pixel_mm, "baseline": self.baseline_mm}
+        for name, value in sizes.items():
             if value is not None and not 0 < value < math.inf:
                 raise ScanError(f"the {name} must be positive, not {value}", ScanFault.WRONG_SCALE)
+        problem = None
+        if self.depth_kind not in list(DepthKind):
+            problem = f"unknown kind of depth {self.depth_kind!r}; use one of {', '.join(DepthKind)}"
+        elif self.baseline_mm and self.depth_kind != DepthKind.DISPARITY:
+            problem = "a baseline is only for disparity; give --depth-kind disparity too"
+        elif self.pixel_mm and self.depth_kind != DepthKind.Z:
+            problem = "an orthographic image holds neither rays nor disparity"
+        if problem:
+            raise ScanError(problem, ScanFault.WRONG_SCALE)
 
     @property
     def counts_per_metre(self) -> float | None:
@@ -36,62 +55,48 @@ class ReadOptions:
 
 @dataclass
 class Source:
-    """`folder` is where the file's companions are. None means that it has none, as for an upload.
-    `consulted` gathers each path that `beside` tried, whether or not a file was there."""
+    """`folder` is where the file's companions are. None means that it has none, as for an upload."""
 
     name: str
     data: bytes
     options: ReadOptions = field(default_factory=ReadOptions)
-    folder: Path | None = None
-    consulted: list[Path] = field(default_factory=list)
+    folder: Folder | None = None
 
     def __post_init__(self) -> None:
-        reserve(len(self.data) * self.data.startswith(codecs.BOM_UTF8))
-        self.data = self.data.removeprefix(codecs.BOM_UTF8)
+        # A raw frame has no header, and its first pixels may be any bytes.
+        if self.data.startswith(codecs.BOM_UTF8) and not self.name.lower().endswith(".raw"):
+            reserve(len(self.data))
+            self.data = self.data.removeprefix(codecs.BOM_UTF8)
 
     @property
     def stem(self) -> str:
         return PurePath(self.name).stem
 
-    def beside(self, *names: str) -> Path | None:
+    def beside(self, *names: str) -> Companion | None:
         """The first of these that is a file in or below the folder, in any letter case.
 
         Names come from inside files, so they never lead out of the folder.
         """
-        if self.folder is None:
-            return None
-        for name in names:
-            given = PureWindowsPath(name)
+        for given in map(PureWindowsPath, names):
             parts = (given.name,) if given.anchor or ".." in given.parts else given.parts
-            path = self.folder.joinpath(*parts)
-            self.consulted.append(path)
-            try:
-                if path.is_file():
-                    return path
-                for other in path.parent.iterdir():
-                    if other.name.lower() == path.name.lower() and other.is_file():
-                        self.consulted.append(other)
-                        return other
-            except (OSError, ValueError):
-                continue
+            if self.folder is not None and (found := self.folder.find(parts)):
+                return found
         return None
 
+    def above(self, folder_name: str, name: str) -> Companion | None:
+        """The file of this name one folder up, if the scan is in a folder of that name."""
+        inside = self.folder is not None and self.folder.name.lower() == folder_name
+        return self.folder.parent.find([name]) if self.folder is not None and inside else None
 
-def read_limited(path: Path) -> bytes:
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise ScanError(f"{path}: it is not a file")
-        if status.st_size > MAX_BYTES:
-            raise ScanError(
-                f"{path}: {status.st_size:,} bytes is over the limit of {MAX_BYTES:,}", ScanFault.TOO_LARGE
-            )
-        reserve(status.st_size)
-        return path.read_bytes()
-    except OSError as error:
-        raise ScanError(f"{path}: {error.strerror}") from error
-    except (ValueError, MemoryError) as error:
-        raise ScanError(f"{path}: cannot be read ({error!r})") from error
+
+class UnmeteredError(Exception):
+    """A reader is about to use a library that announces no memory, and the caller is metering it."""
+
+
+def unmetered() -> None:
+    """Call this before such a library is used. `parse` then reads the file in a capped process if need be."""
+    if is_metered():
+        raise UnmeteredError
 
 
 def need(data: bytes, end: int, what: str) -> None:

@@ -6,13 +6,11 @@ import re
 import numpy as np
 
 from mien.errors import ScanError
-from mien.formats import photos
+from mien.formats import matrix, photos
 from mien.formats.source import Source
-from mien.formats.text import WORD, NumberRows, check_last_number, read_rows, unix_lines
+from mien.formats.text import WORD, NumberRows, best_dialect, check_last_number, read_rows, unix_lines
 from mien.scan import Photo, Scan
 
-# Separator and decimal mark. Where two read the file equally well, the earlier wins.
-_DIALECTS = [(delimiter, decimal) for decimal in ".," for delimiter in ",;\t| "]
 _SAMPLE_BYTES = 1 << 15
 _AXIS = re.compile(
     r"(?:(?:pos|position|point|coord|coordinate)[ _.]?)?([xyz])(?:[ _-]?(?:mm|cm|m|in|coord\w*))?"
@@ -21,14 +19,14 @@ _AXIS = re.compile(
 
 def read(source: Source) -> Scan:
     text = unix_lines(source.data)
+    if matrix.is_matrix(text):
+        return matrix.read(source, text)
     sample_end = text.find(b"\n", _SAMPLE_BYTES) + 1 or len(text)
-    trials = [read_rows(text, 0, sample_end, delimiter=d, decimal=mark) for d, mark in _DIALECTS]
-    best = int(np.argmax([_fit(rows) for rows in trials]))
-    delimiter, decimal = _DIALECTS[best]
-    first = _first_point(trials[best])
-    rows = read_rows(text, trials[best].places[first], delimiter=delimiter, decimal=decimal)
+    delimiter, decimal, sample = best_dialect(text[:sample_end])
+    first = _first_point(sample)
+    rows = read_rows(text, sample.places[first], delimiter=delimiter, decimal=decimal)
     names = _header(text[: rows.places[0]], delimiter, int(rows.widths[0]))
-    points = rows.columns(_coordinates(trials[best][first:], names))
+    points = rows.columns(_coordinates(sample[first:], names))
     _check_widths(rows, max(int(rows.widths[0]), len(names)))
     check_last_number(text)
 
@@ -41,13 +39,6 @@ def read(source: Source) -> Scan:
     return Scan(points, photo=photo)
 
 
-def _fit(sample: NumberRows) -> float:
-    """How many rows a dialect reads as points, and then how much of the rest it reads as numbers."""
-    return (
-        np.count_nonzero(_numbers_in(sample) >= 3) + np.isfinite(sample.values).mean() if len(sample) else 0.0
-    )
-
-
 def _check_widths(rows: NumberRows, width: int) -> None:
     overlong = (rows.widths > width) & np.isfinite(rows.values[rows.starts + rows.widths - 1])
     if overlong.any():
@@ -58,13 +49,9 @@ def _check_widths(rows: NumberRows, width: int) -> None:
         raise rows.error(len(rows) - 1, "has too few numbers; the file is cut short")
 
 
-def _numbers_in(rows: NumberRows) -> np.ndarray:
-    return np.add.reduceat(np.isfinite(rows.values), rows.starts, dtype=int)
-
-
 def _first_point(sample: NumberRows) -> int:
     """The first row that looks like most rows do. What stands above it is a title or a header."""
-    numbers = _numbers_in(sample) if len(sample) else np.zeros(0, int)
+    numbers = sample.number_counts() if len(sample) else np.zeros(0, int)
     if not (numbers >= 3).any():
         if len(sample) > 100 and np.isnan(sample[-1:].cells()).sum() >= 3:  # A long run of missing points.
             return int(np.argmax(np.add.reduceat(np.isnan(sample.values), sample.starts, dtype=int) >= 3))

@@ -14,6 +14,8 @@ from mien.memory import reserve
 WORD = -np.inf
 _CHUNK_BYTES = 1 << 17
 _BYTES_PER_CELL, _BYTES_PER_ROW = 20, 56  # Each is held in its chunk, in the whole, and in masks over it.
+# Separator and decimal mark. Where two read a table equally well, the earlier wins.
+_DIALECTS = [(delimiter, decimal) for decimal in ".," for delimiter in ",;\t| "]
 _NEWLINE, _SPACE, _QUOTE, _HASH, _SLASH, _PLUS, _MINUS, _ZERO, _LETTER_E = b'\n "#/+-0e'
 _MISSING = tuple(int.from_bytes(word) for word in (b"nan", b"na", b"inf", b"n/a"))
 _POWERS = 10.0 ** np.arange(-300, 301)
@@ -67,6 +69,10 @@ class NumberRows:
             raise self.error(int(row), "has something else where a number belongs")
         return cells
 
+    def number_counts(self) -> Ints:
+        """How many cells of each row are numbers."""
+        return np.add.reduceat(np.isfinite(self.values), self.starts, dtype=int)
+
     def line(self, row: int) -> str:
         start = self.places[row]
         return self.text[start : start + 2000].partition(b"\n")[0].decode(errors="replace").strip()
@@ -109,6 +115,19 @@ def read_rows(
         parts.append((values, rows[:, 0] + cells, rows[:, 1].copy(), rows[:, 2] + start))
         start, cells = stop, cells + len(values)
     return NumberRows(text, *(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+
+def best_dialect(sample: bytes) -> tuple[str, str, NumberRows]:
+    """The separator and the decimal mark of a table, and the sample as they read it."""
+
+    def fit(trial: tuple[str, str, NumberRows]) -> float:
+        """How many rows it reads as points, and then how much of the rest it reads as numbers."""
+        rows = trial[2]
+        return (
+            np.count_nonzero(rows.number_counts() >= 3) + np.isfinite(rows.values).mean() if len(rows) else 0
+        )
+
+    return max(((d, mark, read_rows(sample, delimiter=d, decimal=mark)) for d, mark in _DIALECTS), key=fit)
 
 
 def unix_lines(text: bytes) -> bytes:

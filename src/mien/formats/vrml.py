@@ -1,59 +1,53 @@
-"""VRML 2 face sets, as BU-3DFE has."""
+"""VRML 2, plain or gzipped: face sets and point sets, placed by their Transform nodes."""
 
 import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 
 import numpy as np
 
 from mien.arrays import Floats, Ints
-from mien.errors import ScanError
+from mien.errors import ScanError, ScanFault
 from mien.formats import photos
+from mien.formats.packed import GZIP, gunzip
+from mien.formats.parts import MOST_PARTS, Parts, affine, turn
 from mien.formats.polygons import fans, indices
 from mien.formats.source import Source
-from mien.formats.text import read_rows
+from mien.formats.text import unix_lines
+from mien.formats.vrml_nodes import Node, Numbers, Parser
 from mien.memory import reserve
 from mien.scan import Photo, Scan
 
-_POINTS = rb"Coordinate(?<!TextureCoordinate)\s*\{\s*point\s*\["
-_TRANSFORM = re.compile(rb"(scale|translation|rotation)((?:\s+[-+.\deE]+){3,4})")
+_SURFACES = ("IndexedFaceSet", "PointSet", "Coordinate")
 
 
 def read(source: Source) -> Scan:
-    if not re.match(rb"\s*#VRML V2", source.data):
+    text = gunzip(source.data) if source.data.startswith(GZIP) else source.data
+    header = re.match(rb"(?:\xef\xbb\xbf)?\s*#VRML V2", text)
+    if not header:
         raise ScanError("it is not a VRML 2 file: it does not begin with '#VRML V2.0'")
-    reserve(3 * len(source.data) + 100 * source.data.count(b"#"))
-    text = re.sub(rb"#[^\r\n]*", b"", source.data).replace(b",", b" ")
-    if text.count(b"{") != text.count(b"}") or text.count(b"[") != text.count(b"]"):
-        raise ScanError("the file is cut short: its brackets do not close")
-    sets, faces = _lists(text, _POINTS), _lists(text, rb"coordIndex\s*\[")
-    if not sets or len(faces) not in (0, len(sets)) or any(len(values) % 3 for values in sets):
-        raise ScanError("it has no face set with whole points, or its face sets share points")
-    _check_transforms(text, several=len(sets) > 1)
-    firsts = np.cumsum([0, *map(len, sets)]) // 3
-    triangles = [
-        _triangles(corners, len(own) // 3) + first
-        for corners, own, first in zip(faces, sets, firsts, strict=False)
-    ]
-    points = np.concatenate(sets).reshape(-1, 3)
+    parts, shapes = Parts(), []
+    with np.errstate(all="ignore"):
+        for shape, geometry, transform in _surfaces(Parser(unix_lines(text.removeprefix(BOM_UTF8))).scene()):
+            coordinates = geometry if geometry.kind == "Coordinate" else geometry.first("coord")
+            if coordinates is not None:
+                values = _numbers(coordinates, "point")
+                if len(values) % 3:
+                    raise ScanError("it has a list of coordinates that is not of whole points")
+                parts.add(values.reshape(-1, 3), _triangles(_numbers(geometry, "coordIndex")), transform)
+                shapes.append((shape, geometry))
+    points, triangles = parts.joined()
 
     def photo() -> Photo | None:
         """BU-3DFE has a frontal picture beside the texture, and that is the image."""
-        frontal = source.beside(re.sub(r"(?i)_(F3D|RAW)$", "_F2D", source.stem) + ".bmp")
-        textured = texture()
-        if frontal is None or not frontal.stem.upper().endswith("_F2D"):
+        stem = re.sub(r"(?i)_(F3D|RAW)$", "_F2D", source.stem)
+        frontal = source.beside(f"{stem}.bmp") if stem.upper().endswith("_F2D") else None
+        textured = _texture(source, *shapes[0], len(points), alone=len(shapes) == 1)
+        if frontal is None:
             return textured
         return Photo(photos.read_picture(frontal), textured.colours if textured else None)
 
-    def texture() -> Photo | None:
-        named, uv = re.search(rb'url\s*\[?\s*"([^"]+)"', text), None
-        places = _lists(text, rb"TextureCoordinate\s*\{\s*point\s*\[")
-        chosen = _lists(text, rb"texCoordIndex\s*\[") or faces
-        if len(places) == len(faces) == 1 and len(places[0]) % 2 == 0 and len(chosen[0]) == len(faces[0]):
-            real = faces[0] >= 0
-            corner_uv = places[0].reshape(-1, 2).take(indices(chosen[0][real]), axis=0, mode="clip")
-            uv = photos.vertex_uv(len(points), indices(faces[0][real]), corner_uv)
-        return photos.from_picture(source.beside(named[1].decode(errors="replace")) if named else None, uv)
-
-    return Scan(points, np.concatenate(triangles) if triangles else None, photo=photo)
+    return Scan(points, triangles, photo=photo)
 
 
 def write(points: Floats, triangles: Ints, photo: Photo | None = None, photo_name: str = "") -> bytes:
@@ -68,32 +62,71 @@ def write(points: Floats, triangles: Ints, photo: Photo | None = None, photo_nam
     return f"#VRML V2.0 utf8\nShape {{ {look}geometry IndexedFaceSet {{\n{shape}}} }}\n".encode()
 
 
-def _lists(text: bytes, opening: bytes) -> list[Floats]:
-    found, at = [], 0
-    while match := re.compile(opening).search(text, at):
-        at = text.index(b"]", match.end())
-        found.append(read_rows(text, match.end(), at).numbers())
-    return found
+def _surfaces(scene: list[Node]) -> Iterator[tuple[Node, Node, Floats]]:
+    """Each surface that a viewer would show: the node that holds it, its geometry, and its transform."""
+    waiting, visits = [(node, node, np.eye(4)) for node in reversed(scene)], len(scene)
+    while waiting:
+        holder, node, transform = waiting.pop()
+        if node.kind in _SURFACES:
+            yield holder, node, transform
+            continue
+        children = node.fields.get("children", []) + node.fields.get("geometry", [])
+        if node.kind == "Transform":
+            transform = transform @ _transform(node)
+        elif node.kind == "LOD":
+            children = node.fields.get("level", [])[:1]
+        elif node.kind == "Switch":
+            chosen = int(_numbers(node, "whichChoice", -1)[0])
+            children = node.fields.get("choice", [])[chosen : chosen + 1]
+        elif node.kind == "Inline" or (node.kind == "PROTO" and _holds_nodes(node)):
+            raise ScanError(
+                "part of its scene is in another file or a prototype; export it as one plain mesh",
+                ScanFault.UNSUPPORTED,
+            )
+        if (visits := visits + len(children)) > 2 * MOST_PARTS:
+            raise ScanError("it has more parts than the limit", ScanFault.TOO_LARGE)
+        reserve(300 * len(children))
+        waiting += [(node, child, transform) for child in reversed(children)]
 
 
-def _triangles(corners: Floats, point_count: int) -> Ints:
+def _holds_nodes(node: Node) -> bool:
+    return any(isinstance(value, Node) for values in node.fields.values() for value in values)
+
+
+def _numbers(node: Node, name: str, *default: float) -> Floats:
+    first = node.first(name)
+    return first.values if isinstance(first, Numbers) else np.array(node.fields.get(name, default), float)
+
+
+def _transform(node: Node) -> Floats:
+    def rotation(name: str) -> Floats:
+        *axis, angle = _numbers(node, name, 0, 0, 1, 0)
+        length = np.linalg.norm(axis)
+        return (
+            turn(np.append(np.array(axis) / length * np.sin(angle / 2), np.cos(angle / 2)))
+            if length
+            else np.eye(3)
+        )
+
+    axes, centre = rotation("scaleOrientation"), _numbers(node, "center", 0, 0, 0)
+    linear = rotation("rotation") @ (axes * _numbers(node, "scale", 1, 1, 1)) @ axes.T
+    return affine(linear, _numbers(node, "translation", 0, 0, 0) + centre - linear @ centre)
+
+
+def _triangles(corners: Floats) -> Ints:
+    reserve(20 * len(corners))
     ends = np.append(np.flatnonzero(corners == -1), len(corners))
     starts = np.append(0, ends[:-1] + 1)
-    triangles = fans(corners, starts[ends > starts], (ends - starts)[ends > starts])
-    if triangles.size and not 0 <= triangles.min() <= triangles.max() < point_count:
-        raise ScanError(f"a face has a vertex index outside the {point_count:,} points")
-    return triangles
+    return fans(corners, starts[ends > starts], (ends - starts)[ends > starts])
 
 
-def _check_transforms(text: bytes, several: bool) -> None:
-    """Moving or resizing a single face set changes nothing that matters. Anything more would."""
-    for kind, numbers in _TRANSFORM.findall(text) if b"Transform" in text else ():
-        values = [float(number) for number in numbers.split()]
-        if kind == b"scale":
-            harmless = values[0] > 0 and len(set(values)) == 1 and (not several or values[0] == 1)
-        else:
-            harmless = not several or not any(values[3:] if kind == b"rotation" else values)
-        if not harmless:
-            raise ScanError(
-                "its shapes are stretched or placed by Transform nodes; export it with them applied"
-            )
+def _texture(source: Source, shape: Node, geometry: Node, count: int, alone: bool) -> Photo | None:
+    """The first shape's texture. The points have places on it only if that shape is `alone`."""
+    look, places, uv = shape.first("appearance"), geometry.first("texCoord"), None
+    texture = look and look.first("texture")
+    corners = _numbers(geometry, "coordIndex")
+    chosen = _numbers(geometry, "texCoordIndex") if geometry.first("texCoordIndex") else corners
+    if alone and places and len(pairs := _numbers(places, "point")) % 2 == 0 and len(chosen) == len(corners):
+        corner_uv = pairs.reshape(-1, 2).take(indices(chosen[corners >= 0]), axis=0, mode="clip")
+        uv = photos.vertex_uv(count, indices(corners[corners >= 0]), corner_uv)
+    return photos.from_picture(source.beside(*texture.fields.get("url", [])) if texture else None, uv)

@@ -1,0 +1,70 @@
+"""What a file's coordinates need before they are a surface in 32 bits: no placeholders, and a near origin."""
+
+import numpy as np
+
+from mien.arrays import Floats
+from mien.errors import ScanError, ScanFault
+from mien.memory import reserve
+
+_FEWEST_POINTS = 100  # Fewer are no surface, and are kept as they are.
+# Where the sample is taken. Steps of the golden ratio never line up with a grid's columns.
+_PLACES = np.sort(np.arange(256) * (5**0.5 - 1) / 2 % 1)
+# A surface's mesh repeats a vertex a few times. A point that makes up more than this share is a placeholder.
+_PLACEHOLDER_SHARE, _MOST_REPEATS = 0.01, 30
+_FAR_RADII = 256  # Within this many of its own radii from the origin, 32 bits hold a face to 0.005 mm.
+_COARSEST_STEP = 1 / 30  # Of the radius: about 3 mm on a face.
+
+
+@np.errstate(all="ignore")
+def tidied(points: np.ndarray) -> tuple[np.ndarray, Floats]:
+    """(N, 3) points with any placeholder as NaN, and the (3,) origin that was subtracted from them.
+
+    Cameras keep (0, 0, 0) or the like for a missing pixel, and surveyors' coordinates are too far from their
+    origin for 32 bits. Points that have neither are returned untouched.
+    """
+    origin = np.zeros(3)
+    if len(points) < _FEWEST_POINTS:
+        return points, origin
+    sample = _sample(points)
+    order = np.argsort(sample @ (1.0, np.pi, np.e))
+    repeated = (sample[order[1:]] == sample[order[:-1]]).all(axis=1)
+    if repeated.sum() > 1:
+        values, counts = np.unique(sample[order[1:][repeated]], axis=0, return_counts=True)
+        points = _without(points, values[counts.argmax()]) if counts.max() > 1 else points
+        sample = _sample(points)
+    if len(sample) < _FEWEST_POINTS // 10:
+        return points, origin
+    middle = np.sort(sample, axis=0)[len(sample) // 2]
+    radius = np.sort(abs(sample - middle).max(axis=1))[len(sample) * 9 // 10]
+    if not 0 < _FAR_RADII * radius < abs(middle).max():
+        return points, origin
+    if points.dtype.str[1:] == "f4" and np.spacing(np.float32(abs(middle).max())) > _COARSEST_STEP * radius:
+        raise ScanError(
+            "it is so far from its origin that its 32-bit coordinates have lost the surface; export it again "
+            "near the origin, or with 64-bit coordinates",
+            ScanFault.UNSUPPORTED,
+        )
+    reserve(12 * len(points))
+    return np.subtract(points, middle, out=np.empty(points.shape, np.float32), casting="unsafe"), middle
+
+
+def _sample(points: np.ndarray) -> Floats:
+    """Up to 256 finite points, in 64 bits."""
+    sample = points[(_PLACES * len(points)).astype(int)] if len(points) > 2 * len(_PLACES) else points
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    if len(sample) < _FEWEST_POINTS // 4:
+        reserve(12 * len(points))
+        rows = np.flatnonzero(np.isfinite(points[:, 0]))
+        sample = points[rows[:: len(rows) // len(_PLACES) + 1]]
+        sample = sample[np.isfinite(sample).all(axis=1)]
+    return sample.astype(np.float64)
+
+
+def _without(points: np.ndarray, placeholder: Floats) -> np.ndarray:
+    reserve(3 * len(points))
+    x, y, z = placeholder.astype(points.dtype)
+    missing = (points[:, 0] == x) & (points[:, 1] == y) & (points[:, 2] == z)
+    if not max(_MOST_REPEATS, _PLACEHOLDER_SHARE * len(points)) < np.count_nonzero(missing) < len(points):
+        return points
+    reserve(24 * len(points))
+    return np.where(missing[:, None], np.nan, points)

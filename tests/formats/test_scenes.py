@@ -1,0 +1,270 @@
+"""Files that are more than one list of points: scenes, archives, compressed meshes and splats."""
+
+import base64
+import gzip
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import mien
+from mien.formats import parse
+from mien.formats.source import Source
+from mien.memory import metered
+from tests.formats import writers
+from tests.formats.writers import picture, table, usdz, zipped
+from tests.helpers import without
+
+# The face of the example person1 on a 3 mm grid, in metres, red above y = 0 and blue below. It was encoded by
+# glTF Transform with Google's Draco, and by gltfpack with `-cc` and with `-cc -vpf -vtf -ce khr`.
+ENCODED = Path(__file__).with_name("encoded")
+CORNER = np.eye(3)
+RED, BLUE = [255, 0, 0], [0, 0, 255]
+TEXTURE = picture(np.array([[RED, RED], [BLUE, BLUE]], np.uint8))
+
+
+def gltf(arrays, **tree):
+    """Each array is a buffer, a view and an accessor of its own."""
+    kinds = {"f": 5126, "u": 5123}
+    widths = {1: "SCALAR", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
+    accessors = [
+        {"bufferView": n, "componentType": kinds[a.dtype.kind], "count": len(a), "type": widths[a.shape[1]]}
+        for n, a in enumerate(arrays)
+    ]
+    return json.dumps(
+        {
+            "buffers": [{"uri": "data:;base64," + base64.b64encode(a.tobytes()).decode()} for a in arrays],
+            "bufferViews": [{"buffer": n, "byteLength": a.nbytes} for n, a in enumerate(arrays)],
+            "accessors": accessors + tree.pop("accessors", []),
+            **tree,
+        }
+    )
+
+
+def morphing_gltf(node):
+    arrays = [CORNER.astype("f4"), np.ones((3, 3), "f4"), np.array([[2]], "u2"), np.array([[0, 0, 8]], "f4")]
+    sparse = {"count": 1, "indices": {"bufferView": 2, "componentType": 5123}, "values": {"bufferView": 3}}
+    primitive = {"attributes": {"POSITION": 0}, "targets": [{"POSITION": 1}, {"POSITION": 4}]}
+    return gltf(
+        arrays,
+        accessors=[{"componentType": 5126, "count": 3, "type": "VEC3", "sparse": sparse}],
+        meshes=[{"weights": [2, 0.5], "primitives": [primitive]}],
+        nodes=[{"mesh": 0, **node}],
+    )
+
+
+@pytest.mark.parametrize(
+    ("node", "wanted"),
+    [({}, [[3, 2, 2], [2, 3, 2], [2, 2, 7]]), ({"weights": [0, 1]}, [[1, 0, 0], [0, 1, 0], [0, 0, 9]])],
+)
+def test_gltf_morph_weights_are_applied(node, wanted, read):
+    assert read("a.gltf", morphing_gltf(node)).points.tolist() == wanted
+
+
+def skinned_gltf():
+    binds = np.stack([np.eye(4).ravel()] * 2)
+    binds[1, 12] = -1
+    weights = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0.5, 0.5, 0, 0]], "f4")
+    return gltf(
+        [CORNER.astype("f4"), np.array([[0, 1, 0, 0]] * 3, "u2"), weights, binds.astype("f4")],
+        meshes=[{"primitives": [{"attributes": {"POSITION": 0, "JOINTS_0": 1, "WEIGHTS_0": 2}}]}],
+        nodes=[{"mesh": 0, "skin": 0, "scale": [9, 9, 9]}, {"children": [2]}, {"translation": [1, 0, 4]}],
+        skins=[{"joints": [1, 2], "inverseBindMatrices": 3}],
+    )
+
+
+def test_a_gltf_skin_is_posed_by_its_joints(read):
+    assert read("a.gltf", skinned_gltf()).points.tolist() == [[1, 0, 0], [0, 1, 4], [0, 0, 3]]
+
+
+@pytest.mark.parametrize("name", ["draco.glb", "meshopt.glb", "meshopt-floats.glb"])
+def test_compressed_glb_from_real_encoders(name, model, scans):
+    scan = mien.read_scan(ENCODED / name)
+    x_mm = 1000 * scan.points[:, 0]
+    np.testing.assert_allclose(x_mm % 3, 1.5, atol=0.05)
+    assert model.compare(scans["person1"], scan).score > 10
+    assert (scan.photo.colours[scan.points[:, 1] > 0.005] == RED).all()
+    assert (scan.photo.colours[scan.points[:, 1] < -0.005] == BLUE).all()
+
+
+VRML_SCENE = """#VRML V2.0 utf8
+PROTO Note [ field SFString text "}" ] { WorldInfo { title IS text } }
+Note { text "scan #1, [first]" }
+Transform { translation 1 2 3 rotation 0 0 2 1.5707963 center 1 0 0 children [
+  Transform { scale 2 1 1 scaleOrientation 0 0 1 0.7853982 children DEF corner Shape {
+    appearance Appearance { texture ImageTexture { url [ "gone.png", "scan #1, skin.png" ] } }
+    geometry IndexedFaceSet { solid FALSE coordIndex [ 0, 1, 2, -1 ]
+      texCoord TextureCoordinate { point [ 0.1 0.9, 0.1 0.1, 0.9 0.9 ] }
+      coord Coordinate { point [ 1 0 0, # a comment ]
+        0 1 0, 0 0 1 ] } } } } ] }
+Switch { whichChoice -1 choice [ USE corner ] }
+ROUTE a.b TO c.d
+"""
+
+
+def test_vrml_transforms_strings_and_hidden_shapes(read, tmp_path):
+    (tmp_path / "scan #1, skin.png").write_bytes(TEXTURE)
+    scan = read("a.wrl", gzip.compress(VRML_SCENE.encode()))
+    stretched = np.array([[1.5, 0.5, 0], [0.5, 1.5, 0], [0, 0, 1]])
+    wanted = Rotation.from_euler("z", 90, degrees=True).apply(stretched - (1, 0, 0)) + np.array([2, 2, 3])
+    np.testing.assert_allclose(scan.points, wanted, atol=1e-5)
+    assert scan.photo.colours.tolist() == [RED, BLUE, RED]
+
+
+def test_a_vrml_shape_that_is_used_twice_is_there_twice(read):
+    scan = read("a.wrl", VRML_SCENE + "Transform { scale 3 3 3 children USE corner }")
+    assert scan.points[scan.triangles[1]].tolist() == (3 * CORNER).tolist()
+
+
+def test_a_small_vrml_file_cannot_multiply_without_end(read):
+    doubled = "".join(f"DEF n{n + 1} Group {{ children [ USE n{n} USE n{n} ] }}\n" for n in range(60))
+    with pytest.raises(mien.ScanError, match="more parts than the limit"):
+        read("a.wrl", "#VRML V2.0 utf8\nDEF n0 Group { }\n" + doubled)
+
+
+def test_an_obj_with_unused_vertices_and_no_last_newline(read, mesh):
+    points, triangles = mesh[0], mesh[1][mesh[1].min(axis=1) > len(mesh[0]) / 2]
+    text = table(points, "v %f %f %f\n") + table(triangles + 1, "f %d %d %d\n")
+    assert read("a.obj", text[:-1]).triangles.tolist() == triangles.tolist()
+    with pytest.raises(mien.ScanError, match="cut short"):
+        read("a.obj", text[:-2])
+
+
+def test_transparent_gaussian_splats_are_not_surface(read):
+    names = ["x", "y", "z", "f_dc_0", "f_dc_1", "f_dc_2", "opacity", "scale_0"]
+    rows = np.array(
+        [[1, 2, 3, 9, -9, -9, 3, -5], [4, 5, 6, 0, 0, 0, -4, -5], [7, 8, 9, -9, -9, 9, 0, -5]], "<f4"
+    )
+    header = "".join(f"property float {name}\n" for name in names)
+    scan = read(
+        "a.ply",
+        f"ply\nformat binary_little_endian 1.0\nelement vertex 3\n{header}end_header\n".encode()
+        + rows.tobytes(),
+    )
+    assert scan.points.tolist() == [[1, 2, 3], [7, 8, 9]]
+    assert scan.photo.colours.tolist() == [RED, BLUE]
+
+
+SURVEY = np.array([400_000, 5_800_000, 120])
+
+
+@pytest.mark.parametrize("name", ["cloud.xyz", "cloud.npy", "big.ply", "mesh.obj", "mesh.off"])
+def test_survey_coordinates_keep_the_face(name, read, mesh):
+    scan = read(name, writers.ALL[name](mesh[0] / 1000 + SURVEY, mesh[1]))
+    np.testing.assert_allclose(scan.points + scan.origin - SURVEY, mesh[0] / 1000, atol=2e-6)
+
+
+def test_survey_coordinates_in_32_bits_are_refused_for_what_they_are(read, mesh):
+    with pytest.raises(mien.ScanError, match="32-bit coordinates have lost"):
+        read("a.npy", writers.npy((mesh[0] / 1000 + (100_000, 100_000, 0)).astype("f4")))
+
+
+APP_EXPORT = {
+    "__MACOSX/._Face.obj": b"\0",
+    "Export/README.txt": "1 2 3\n",
+    "Export/Face.stl": "the same scan again",
+    "Export/Face.OBJ": "mtllib face.mtl\nv 1 0 0\nv 0 1 0\nv 0 0 1\nvt 0.1 0.9\nvt 0.1 0.1\nf 1/1 2/2 3/1\n",
+    "Export/face.mtl": "newmtl skin\nmap_Kd textures\\Skin.png\n",
+    "Export/textures/skin.png": TEXTURE,
+}
+
+
+def test_a_zip_of_one_scan_and_its_textures(read):
+    scan = read("a.zip", zipped(APP_EXPORT))
+    assert scan.points.tolist() == CORNER.tolist()
+    assert scan.photo.colours.tolist() == [RED, BLUE, RED]
+
+
+def boastful_zip():
+    data = bytearray(zipped({"a.ply": "ply"}))
+    size_at = data.index(b"PK\1\2") + 24
+    data[size_at : size_at + 4] = (2 * 10**9).to_bytes(4, "little")
+    return bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "code"),
+    [
+        (zipped(APP_EXPORT | {"other.ply": "ply"}), "several scans"),
+        (zipped({"photo.png": TEXTURE, "inner.zip": zipped(APP_EXPORT)}), "unknown format"),
+        (zipped(APP_EXPORT, zipfile.ZIP_BZIP2), "unsupported"),
+        (zipped(APP_EXPORT, zipfile.ZIP_STORED).replace(b"v 0 1 0", b"v 0 7 0"), "unreadable"),
+        (boastful_zip(), "too large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_zip_that_is_not_one_whole_scan(data, code, read):
+    with pytest.raises(mien.ScanError) as raised:
+        read("a.zip", data)
+    assert raised.value.code == code
+
+
+def test_usdz_with_transforms_quads_a_texture_and_a_hidden_mesh(read):
+    from pxr import Sdf, UsdGeom, UsdShade
+
+    def dress(stage, mesh):
+        UsdGeom.Xformable(stage.GetDefaultPrim()).AddTranslateOp().Set((10, 0, 0))
+        mesh.AddRotateZOp().Set(90)
+        hidden = UsdGeom.Points.Define(stage, "/Scan/Hidden")
+        hidden.CreatePointsAttr([(5, 5, 5)])
+        hidden.MakeInvisible()
+        places = UsdGeom.PrimvarsAPI(mesh).CreatePrimvar(
+            "st", Sdf.ValueTypeNames.TexCoord2fArray, "faceVarying"
+        )
+        places.Set([(0.1, 0.9), (0.1, 0.1), (0.9, 0.1), (0.9, 0.9)])
+        Path(stage.GetRootLayer().realPath).with_name("skin.png").write_bytes(TEXTURE)
+        material = UsdShade.Material.Define(stage, "/Scan/Skin")
+        surface, texture = (UsdShade.Shader.Define(stage, f"/Scan/Skin/{name}") for name in "ab")
+        texture.CreateInput("file", Sdf.ValueTypeNames.Asset).Set("./skin.png")
+        surface.CreateInput("diffuseColor", Sdf.ValueTypeNames.Color3f).ConnectToSource(
+            texture.ConnectableAPI(), "rgb"
+        )
+        material.CreateSurfaceOutput().ConnectToSource(surface.ConnectableAPI(), "surface")
+        UsdShade.MaterialBindingAPI.Apply(mesh.GetPrim()).Bind(material)
+
+    scan = read("a.usdz", usdz([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], [[0, 1, 2, 3]], dress))
+    np.testing.assert_allclose(scan.points, [[10, 0, 0], [10, 1, 0], [9, 1, 0], [9, 0, 0]], atol=1e-6)
+    assert scan.triangles.tolist() == [[0, 1, 2], [0, 2, 3]]
+    assert scan.photo.colours.tolist() == [RED, BLUE, BLUE, RED]
+
+
+POINTS_USDA = '#usda 1.0\ndef Points "P" {\n point3f[] points = [(1, 2, 3)]\n}\n'
+
+
+@pytest.mark.parametrize(
+    "root",
+    [
+        '#usda 1.0\ndef "A" (references = @{}@</P>) {{\n}}\n',
+        '#usda 1.0\ndef "A" (payload = @{}@</P>) {{\n}}\n',
+        "#usda 1.0\n(\n subLayers = [@{}@]\n)\n",
+        '#usda 1.0\ndef "A" (\nvariants = {{ string v = "a" }}\nvariantSets = "v"\n) {{\n'
+        'variantSet "v" = {{\n "a" (references = @{}@</P>) {{\n}}\n}}\n}}\n',
+    ],
+)
+def test_usdz_follows_layers_inside_it_and_none_outside(root, read, tmp_path):
+    (tmp_path / "other.usda").write_text(POINTS_USDA)
+    inside = zipped({"root.usda": root.format("./0/part.usda"), "0/part.usda": POINTS_USDA})
+    assert read("a.usdz", inside).points.tolist() == [[1, 2, 3]]
+    with pytest.raises(mien.ScanError, match="no layer inside it"):
+        read("a.usdz", zipped({"root.usda": root.format(tmp_path / "other.usda")}))
+
+
+def test_a_metered_caller_gets_the_same_scan_from_a_capped_process():
+    data, charges = (ENCODED / "draco.glb").read_bytes(), []
+    with metered(charges.append):
+        scan = parse(Source("a.zip", zipped({"a.glb": data})))
+        with pytest.raises(mien.ScanError, match=r"^b\.usdz: it is not a whole zip"):
+            parse(Source("b.usdz", b"PK\3\4"))
+    plain = parse(Source("a.glb", data))
+    assert np.array_equal(scan.points[scan.triangles], plain.points[plain.triangles])
+    assert max(charges) > 250e6
+
+
+def test_without_the_extra_one_file_gives_the_install_command_and_the_batch_goes_on():
+    result = without(["DracoPy"], "inspect", ENCODED / "draco.glb", ENCODED / "meshopt.glb")
+    refused, usable = result.stdout.splitlines()
+    assert 'pip install ".[formats]"' in refused
+    assert "usable" in usable
