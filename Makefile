@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST_TESTS := tests/cli tests/gallery/test_decisions.py tests/service/test_safety.py tests/service/test_streams.py
 
-.PHONY: demo test test-lowest lint model
+.PHONY: demo test test-lowest lint model methods
 
 demo: .venv/.core
 	$(BIN)/mien demo
@@ -27,6 +27,14 @@ lint: .venv/.dev
 model: .venv/.dev
 	$(if $(and $(FACEKIT),$(RELEASE)),,$(error usage: make model FACEKIT=ICT-FaceKit/FaceXModel RELEASE=3))
 	$(BIN)/mien train range-net "$(FACEKIT)" --finder --set release=$(RELEASE) --out src/mien/data/default.mien
+
+# Rebuilds the packaged mesh-gcn and pointnet. They use the default model's face finder, so this follows `model`.
+methods: .venv/.dev
+	$(if $(FACEKIT),,$(error usage: make methods FACEKIT=ICT-FaceKit/FaceXModel))
+	$(BIN)/mien train mesh-gcn "$(FACEKIT)" --out .venv/mesh-gcn.mien
+	$(BIN)/mien train pointnet "$(FACEKIT)" --set input.points=400 --out .venv/pointnet.mien
+	$(BIN)/python -m mien.training.packaging .venv/mesh-gcn.mien
+	$(BIN)/python -m mien.training.packaging .venv/pointnet.mien
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -20,8 +20,18 @@ Out = Annotated[
 ]
 Minutes = Annotated[float | None, Option(min=0, help="Fit each model's training into about this time.")]
 Tables = Annotated[
-    list[str] | None, Option("--table", metavar="NAME", help="Only this table. May be repeated.")
+    list[str] | None, Option("--table", metavar="NAME", help="Only this one of the tables. May be repeated.")
 ]
+# Each command's tables. The plans themselves need torch, which is too slow to load for --help.
+TABLES = {
+    "methods": "methods, untrained, inputs, matchers, mesh-augmentations, cloud-augmentations, spikes, leak, "
+    "photo-and-depth",
+    "bu3dfe": "mesh, augmentations",
+    "bosphorus": "mesh, pointnet",
+    "frgc": "mesh",
+    "und": "pointnet, resnet",
+    "across": "across",
+}
 
 
 @reads_scans
@@ -88,6 +98,9 @@ def methods(
         _run(comparison, PLANS, tables, as_json)
 
 
+methods.__doc__ = f"{methods.__doc__}\n    Tables: {TABLES['methods']}."
+
+
 def _published(name: str, summary: str, layouts: Mapping[str, str]) -> Callable[..., None]:
     """A command on the databases that `layouts` names."""
     folders = " ".join(database.upper() for database in layouts)
@@ -118,7 +131,10 @@ def _published(name: str, summary: str, layouts: Mapping[str, str]) -> Callable[
                 as_json,
             )
 
-    command.__doc__ = f"{summary}\n\nExample: mien study {name} {folders} --out results/ --max-minutes 60"
+    command.__doc__ = (
+        f"{summary}\n\nExample: mien study {name} {folders} --out results/ --max-minutes 60\n\n"
+        f"Tables: {TABLES[name]}."
+    )
     return reads_scans(command)
 
 

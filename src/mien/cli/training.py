@@ -38,7 +38,10 @@ def train(
         Option("--input", help="aligned (from the face; the default) or raw (as published; needs no face)."),
     ] = None,
     start: Annotated[
-        str | None, Option("--from", metavar="MODEL", help="Fine-tune this .mien file, or 'default'.")
+        str | None,
+        Option(
+            "--from", metavar="MODEL", help="Fine-tune this .mien file, or default, mesh-gcn or pointnet."
+        ),
     ] = None,
     max_minutes: Annotated[
         float | None, Option(min=0, help="Fit the run into about this time. 0 writes the untrained network.")
@@ -92,7 +95,7 @@ def train(
 @reads_scans
 @caches_templates
 def fuse(
-    first: Annotated[Path, Argument(metavar="MODEL", help="A .mien file, or 'default'.")],
+    first: Annotated[Path, Argument(metavar="MODEL", help="A .mien file, or a packaged model's name.")],
     second: Annotated[Path, Argument(metavar="MODEL")],
     reading: "ReadOptions",
     kept: Path | None,

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from mien.datasets import open_dataset, splits
 from mien.evaluation.cache import embed_all
 from mien.evaluation.protocols import arrange
-from mien.evaluation.report import percent
 from mien.evaluation.run import evaluate
+from mien.evaluation.wording import percent
 from mien.experiments.tables import Table
 from mien.formats.source import ReadOptions
 from mien.model.methods import recipe_of
@@ -86,14 +86,18 @@ class Comparison:
                 "": row.label,
                 "steps": f"{line['steps']:,}" if line["steps"] is not None else "",
                 "refused": str(line["refused"]),
-                "rank-1": percent(line["rank1"]),
+                "rank-1 (95%)": "{} ({} to {})".format(
+                    *map(percent, (line["rank1"], *line["intervals"]["rank1"]))
+                ),
                 "AUC (95%)": "{:.3f} ({:.3f} to {:.3f})".format(line["auc"], *line["intervals"]["auc"]),
-                "EER": percent(line["eer"]),
-                "TAR at 0.1% FMR": percent((point := line["at_fmr"]["0.001"]) and point["tar"]),
+                "EER": percent(line["eer_with_refusals"]),
+                "TAR at 0.1% FMR": percent((point := _at_published_fmr(line)) and point["tar"]),
                 "balanced accuracy there": percent(point and (point["tar"] + 0.999) / 2),
                 "false matches at 4": f"{line['at_default']['false_matches']} of {line['impostor_pairs']:,}",
                 "FRR at 4": percent(line["at_default"]["frr"]),
-                "people trained on": str(line["people_trained_on"]),
+                "people trained on": f"{line['training_people']:,}",
+                "people tested": f"{line['people']:,}",
+                "people in both": f"{line['people_trained_on']:,}",
                 **({"published": row.published} if any(other.published for other in plan.rows) else {}),
                 "command": line["command"],
             }
@@ -108,9 +112,11 @@ class Comparison:
             splits.split(open_dataset(self.dataset(row.data)), row.split, self.seed),
         )
         trial = arrange(dataset, row.protocol, self.seed)
-        embedded = embed_all(model, trial.paths, self.options, self.out / "cache")
+        embedded = embed_all(model, trial.paths, dataset.reading(self.options), self.out / "cache")
         metrics = evaluate(file.stem, model, embedded, trial, dataset, self.seed).metrics
         known = {name: model.history.get(name) for name in ("steps", "softmax_accuracy")}
+        parts = model.history.get("parts", [model.history])
+        known["training_people"] = max(part["people"] for part in parts)
         return {**metrics, **known, "protocol": row.protocol, "command": self._command(row.model)}
 
     def _model(self, spec: ModelSpec | FusionSpec) -> Path:
@@ -159,3 +165,8 @@ class Comparison:
         given = [str(path.resolve()) for path in self.given.values()]
         digest = hashlib.sha256(ascii((recipe, given, self.options, self.seed)).encode()).hexdigest()
         return self.out / kind / f"{name}-{digest[:8]}"
+
+
+def _at_published_fmr(metrics: Mapping[str, Any]) -> Any:
+    """The theses quote this rate from fewer people than can confirm it, so it is given even then."""
+    return metrics["at_fmr"]["0.001"] or metrics["unconfirmed_at_fmr"].get("0.001")

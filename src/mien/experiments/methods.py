@@ -39,7 +39,7 @@ def _spiked(source: str) -> Writer:
         samples = [replace(sample, path=Path(f"{sample.path.stem}.ply")) for sample in dataset.samples]
         with new_folder(out) as folder:
             for clean, sample in zip(dataset.samples, samples, strict=True):
-                points = read_file(clean.path, comparison.options).points
+                points = read_file(clean.path, clean.reading(comparison.options)).points
                 points[:, 2] += rng.normal(0, _SPIKE_MM, len(points)) * (
                     rng.random(len(points)) < _SPIKED_SHARE
                 )

@@ -100,11 +100,12 @@ def study_sampling(
 def _people(dataset: Dataset, options: ReadOptions, aligned: bool) -> Iterator[list[Floats]]:
     """Two clouds in millimetres of each person who has them: the face's measured points, or the
     centred scan."""
+    reading = dataset.reading(options)
 
     def clouds(paths: list[Path]) -> Iterator[Floats]:
         for path in paths:
             try:
-                scan = read_file(path, options)
+                scan = read_file(path, reading[path])
                 if aligned:
                     face = load_model().locate(scan)
                     yield Surface(scan, face.mm_per_unit).vertices(face.pose, FACE_BOX)

@@ -64,5 +64,10 @@ class Encoder(ABC):
 
     @property
     def by_cosine(self) -> bool:
-        """Whether `similarities` are cosines, which an index finds fastest."""
+        """Whether cosines, which an index finds fastest, rank people as `similarities` do, or nearly."""
+        return True
+
+    @property
+    def scores_quickly(self) -> bool:
+        """Whether `similarities` cost about as little as cosines."""
         return True

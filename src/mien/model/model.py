@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from mien.arrays import Floats
-from mien.data import DEFAULT_MODEL
+from mien.data import DEFAULT_MODEL, PUBLISHED_MODELS
 from mien.errors import MienError, ModelError, NoFaceError, Refusal
 from mien.face.face import Face
 from mien.face.finder import Finder
@@ -29,6 +29,7 @@ from mien.scan import Photo, Scan
 
 Probe = Specimen | Template | Sequence[Specimen | Template]
 _AT_ONCE = 256  # Templates whose sites are weighed together, which bounds the memory that it takes.
+_MOST_SLOW_COHORT = 128  # With a Siamese head, more people would cost far more time than they tell.
 _UNLIKE = -8.0  # The deviate of a template that matches nobody.
 
 
@@ -125,6 +126,8 @@ class Model:
         """What the cohort says of the site of each probe or `enrolled` person, as `sites.look_up` takes
         it."""
         tables = []
+        if not self.encoder.scores_quickly:
+            cohort = cohort.take(sites.sampled(len(cohort.vectors), _MOST_SLOW_COHORT))
         for row in range(0, len(templates.vectors), _AT_ONCE):
             block = templates.take(slice(row, row + _AT_ONCE))
             deviates = self.deviates(block, cohort)
@@ -199,15 +202,14 @@ class Model:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """A model that has no surface check of its own gets the packaged one."""
-        model = cls._as_stored(data)
+        model = cls._as_stored(*archive.unpack(data))
         inspector = _packaged().finder.inspector
         if model.finder.inspector is None and inspector and inspector.grid == model.finder.shape.grid:
             return replace(model, finder=replace(model.finder, inspector=inspector))
         return model
 
     @classmethod
-    def _as_stored(cls, data: bytes) -> Self:
-        manifest, members = archive.unpack(data)
+    def _as_stored(cls, manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> Self:
         try:
             return cls(
                 Finder.load(manifest["finder"], members),
@@ -224,9 +226,11 @@ class Model:
 
 
 def load_model(path: str | os.PathLike[str] | None = None) -> Model:
-    """The model in a .mien file, or with None or "default", the packaged one."""
-    if path is None or os.fspath(path) == "default":
+    """The model in a .mien file, or a packaged one: "default" (or None), "mesh-gcn" or "pointnet"."""
+    if path is None or (name := os.fspath(path)) == "default":
         return _packaged()
+    if name in PUBLISHED_MODELS and not Path(name).is_file():
+        return _published(name)
     try:
         return Model.from_bytes(Path(path).read_bytes())
     except OSError as error:
@@ -237,4 +241,10 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
 
 @cache
 def _packaged() -> Model:
-    return Model._as_stored(DEFAULT_MODEL.read_bytes())
+    return Model._as_stored(*archive.unpack(DEFAULT_MODEL.read_bytes()))
+
+
+@cache
+def _published(name: str) -> Model:
+    manifest, members = archive.unpack(PUBLISHED_MODELS[name].read_bytes())
+    return Model._as_stored(manifest, {**_packaged().finder.stored()[1], **members})

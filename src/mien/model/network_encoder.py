@@ -49,6 +49,11 @@ class NetworkEncoder(Encoder):
 
     @property
     def by_cosine(self) -> bool:
+        """A head on a pretrained network stays so near a distance that cosines do for a shortlist."""
+        return self.head is None or self.typical_length is not None
+
+    @property
+    def scores_quickly(self) -> bool:
         return self.head is None
 
     def encode(self, specimen: Specimen) -> Stack:

@@ -77,9 +77,9 @@ class _Hypotheses(NamedTuple):
     tails: Floats
 
 
-def sampled(people: int) -> slice:
+def sampled(people: int, most: int = _MOST_COHORT) -> slice:
     """Which of so many people, in order of enrolment, may be in the cohort."""
-    return slice(None, None, -(-people // _MOST_COHORT) or 1)
+    return slice(None, None, -(-people // most) or 1)
 
 
 def without_copies(cohort: Stack) -> Stack:

@@ -57,7 +57,7 @@ def gather(job: Job, method_input: Input, config: Recipe) -> Corpus:
 
     def prepared(entry: tuple[int, Sample]) -> Any:
         try:
-            given = read_specimen(entry[1].path, job.options, method_input.needs)
+            given = read_specimen(entry[1].path, entry[1].reading(job.options), method_input.needs)
             return method_input.extract(prepare(finder, method_input.needs, given))
         except (ScanError, NoFaceError) as error:
             say(f"left out {about(entry[1].path, error)}")
@@ -98,6 +98,7 @@ def gather(job: Job, method_input: Input, config: Recipe) -> Corpus:
     layouts = ", ".join(dataset.layout for dataset in datasets)
     where = f"a dataset ({layouts})" if len(datasets) == 1 else f"{len(datasets)} datasets ({layouts})"
     history["trained_on"] = f"{len(trained.scans)} scans of {trained.count} people, {where}"
+    history["people"] = trained.count
     history["calibrated_on"] = f"{others.count} other people of the same"
     return Corpus(trained, others, history)
 

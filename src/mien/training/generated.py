@@ -87,6 +87,7 @@ def generate(job: Job, population: Population, method_input: Input, config: Reci
     history = {
         **provenance.inherited(job.start.history if job.start else {}),
         "trained_on": f"{len(trained.scans)} scans of {trained.count} people, generated from ICT-FaceKit",
+        "people": trained.count,
         "calibrated_on": f"{others.count} other generated people",
     }
     return Corpus(trained, others, history)

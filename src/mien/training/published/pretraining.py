@@ -52,7 +52,8 @@ def pretrain(config: ReliefRecipe, network: EmbeddingNet, job: Job, population: 
     make, chunks = ScannedFaces(population, finder, config.seed), -(-settings.people // PEOPLE_PER_CHUNK)
     for faces in workspace.share(0.4).examples("face", make, chunks):
         parts.append(_stock(config, finder.shape, faces, rng))
-        kept += [faces] * (faces["people"][0] < config.encoder.people)
+        if faces["people"][0] < config.encoder.people:
+            kept.append(faces)
     stock = _Stock(
         np.concatenate([p.values for p in parts], axis=1), np.concatenate([p.people for p in parts])
     )
@@ -67,6 +68,7 @@ def pretrain(config: ReliefRecipe, network: EmbeddingNet, job: Job, population: 
     history = {
         **provenance.inherited({}),
         "trained_on": f"{scans} scans of {people} people, generated from ICT-FaceKit",
+        "people": int(people),
         "calibrated_on": f"{len(cohorts)} generated cohorts of {_COHORT_PEOPLE} people",
     }
     return Corpus(trained, held_out, history)

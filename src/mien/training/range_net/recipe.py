@@ -72,6 +72,7 @@ class RangeNetRecipe(Recipe):
         history = {
             **provenance.inherited(job.start.history if job.start else {}),
             "trained_on": f"{scans} scans of {people} people, generated from ICT-FaceKit",
+            "people": people,
             "calibrated_on": f"{len(cohorts)} generated cohorts of {self.calibration.people} people",
         }
         groups = [Group(_stack(encoder, cohort["images"]), cohort["people"]) for cohort in cohorts]
