@@ -1,6 +1,6 @@
 """A face alone, in millimetres, in the canonical pose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Face:
         units: The name of the scan's unit, or "unknown".
         quality: How well the face was seen.
         scan: The scan, kept only by a model that looks at more than the face's shape.
+        origin: The scan's `origin`, which `pose` leaves out.
     """
 
     points: Floats
@@ -42,6 +43,7 @@ class Face:
     units: str
     quality: Quality
     scan: Scan | None = None
+    origin: Floats = field(default_factory=lambda: np.zeros(3))
 
     @property
     def nose_tip(self) -> Floats:
@@ -51,8 +53,11 @@ class Face:
         # The mean of the nose's top 1.5 mm is steadier than its highest pixel.
         z = np.where(np.hypot(x, y) < 16, z, -np.inf)
         top = z > z.max() - 1.5
-        tip = np.array([x[top].mean(), y[top].mean(), z.max()])
-        return self.pose.to_world(self.size * tip) / self.mm_per_unit
+        return self.in_scan(np.array([x[top].mean(), y[top].mean(), z.max()]))
+
+    def in_scan(self, canonical: Floats) -> Floats:
+        """Canonical points in the file's own coordinates and units."""
+        return self.origin + self.pose.to_world(self.size * canonical) / self.mm_per_unit
 
     def range_image(self, grid: Grid) -> Floats:
         """The face's heights on any grid, NaN where no skin was seen."""

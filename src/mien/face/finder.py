@@ -112,9 +112,8 @@ class Finder:
         heights[covered] = np.nan
         scale = surface.mm_per_unit
         units = unit_name(scale) if unit_known else UNKNOWN
-        return Face(
-            points, grid, heights, covered, fitted, self.shape.mean, pose, size, scale, units, quality
-        )
+        images, origin = (heights, covered, fitted, self.shape.mean), surface.scan.origin
+        return Face(points, grid, *images, pose, size, scale, units, quality, origin=origin)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         """The finder's entry in a model file's manifest, and its members."""
