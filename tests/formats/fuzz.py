@@ -1,8 +1,9 @@
 """Mutates files of every format. A parser must give a scan or a ScanError, promptly.
 
-python -m tests.formats.fuzz SECONDS_EACH [FILE ...]
+python -m tests.formats.fuzz CPU_SECONDS_EACH [FILE ...]
 """
 
+import json
 import random
 import re
 import sys
@@ -11,13 +12,29 @@ import warnings
 
 import numpy as np
 
-from mien import ScanError
+from mien import Intrinsics, Scan, ScanError
 from mien.formats import parse
-from mien.formats.source import Source
-from tests.formats import writers
+from mien.formats.intrinsics import parse_intrinsics
+from mien.formats.source import ReadOptions, Source
+from tests.formats import samples, writers
 
 _POINTS = np.random.default_rng(0).normal(0, 50, (40, 3)).round(1).repeat(2, axis=0)
-SEEDS = {name: write(_POINTS, np.arange(60).reshape(-1, 3)) for name, write in writers.ALL.items()}
+_FRAME = np.random.default_rng(0).integers(0, 9, (6, 64)).astype("u2") * 100
+_OPTIONS = ReadOptions(intrinsics=Intrinsics(64, 6, 60, 60, 31.5, 2.5))
+SEEDS = {name: write(_POINTS, np.arange(60).reshape(-1, 3)) for name, write in writers.ALL.items()} | {
+    "scene.wrl": samples.VRML_SCENE.encode(),
+    "morphed.gltf": samples.morphing_gltf({}).encode(),
+    "skinned.gltf": samples.skinned_gltf().encode(),
+    "meshopt.glb": (samples.ENCODED / "meshopt.glb").read_bytes(),
+    "app.zip": writers.zipped(samples.APP_EXPORT),
+    "frame.csv": b"Depth\n" + writers.matrix(_FRAME, "%d").replace(b",0,", b",,"),
+    "frame.raw": _FRAME.tobytes(),
+    "frame.tif": writers.tiff(_FRAME.repeat(4, axis=0) / 1000, compression="zlib"),
+    "ros.intrinsics": samples.ROS_YAML.encode(),
+    "viewer.intrinsics": samples.VIEWER.encode(),
+    "kinect.intrinsics": json.dumps(samples.KINECT).encode(),
+    "realsense.intrinsics": json.dumps(samples.FLAT | {"model": 2, "coeffs": samples.D}).encode(),
+}
 _TOKENS = [
     b"-1",
     b"0",
@@ -60,7 +77,12 @@ def mutated(data, chance):
 def check(name, data):
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
         try:
-            scan = parse(Source(name, data))
+            if name.endswith(".intrinsics"):
+                camera = parse_intrinsics(data, name)
+                frame = np.full((9, min(max(round(9 * camera.width / camera.height), 1), 99)), 500, "u2")
+                scan = Scan.from_depth(frame, camera)
+            else:
+                scan = parse(Source(name, data, _OPTIONS))
             _ = scan.photo
         except ScanError:
             return
@@ -71,13 +93,13 @@ def check(name, data):
 if __name__ == "__main__":
     for name in sys.argv[2:] or SEEDS:
         check(name, SEEDS[name])
-        chance, end, runs, slowest = random.Random(), time.monotonic() + float(sys.argv[1]), 0, 0.0
-        while (started := time.monotonic()) < end:
+        chance, end, runs, slowest = random.Random(), time.process_time() + float(sys.argv[1]), 0, 0.0
+        while (started := time.process_time()) < end:
             data = mutated(SEEDS[name], chance)
             try:
                 check(name, data)
             except Exception:
                 print(name, data)
                 raise
-            runs, slowest = runs + 1, max(slowest, time.monotonic() - started)
+            runs, slowest = runs + 1, max(slowest, time.process_time() - started)
         print(f"{name}: {runs:,} files, the slowest in {slowest:.3f} s", flush=True)

@@ -11,28 +11,9 @@ from PIL import Image
 import mien
 from mien.data import EXAMPLES
 from mien.formats.intrinsics import parse_intrinsics
+from tests.formats.samples import FLAT, KINECT, RATIONAL, ROS_YAML, VIEWER, D, K
 from tests.formats.writers import picture
 
-FLAT = {"width": 640, "height": 480, "fx": 580, "fy": 581, "cx": 310.5, "cy": 242.5}
-K, D = [580, 0, 310.5, 0, 581, 242.5, 0, 0, 1], [-0.33, 0.1, 0.002, -0.003, 0.01]
-RATIONAL = [0.436, 0.068, 1e-4, -2e-4, 0.004, 0.773, 0.148, 0.020]
-ROS_YAML = f"""image_width: 640
-image_height: 480
-camera_name: depth
-camera_matrix:
-  rows: 3
-  cols: 3
-  data: {K}
-distortion_model: plumb_bob
-distortion_coefficients:
-  rows: 1
-  cols: 5
-  data: {D}
-"""
-VIEWER = (
-    "Frame Info: \nType,Depth\nFormat,Z16\nFrame Number,7\nResolution x,640\nResolution y,480\n"
-    "Bytes per pixel,2\n\nIntrinsic:,\nFx,580.0\nFy,581.0\nPPx,310.5\nPPy,242.5\nDistorsion,Brown Conrady\n"
-)
 WALL = np.full((480, 640), 1000, "u2")
 
 
@@ -85,15 +66,7 @@ def test_each_point_lies_on_its_pixels_ray(name, text, coefficients, read, tmp_p
     ids=["narrow", "narrow and binned", "wide and binned", "transformed to colour"],
 )
 def test_azure_kinects_calibration_fits_each_mode(shape, matrix, read, tmp_path):
-    k1, k2, p1, p2, k3, k4, k5, k6 = RATIONAL
-
-    def camera(location, fy):
-        values = [0.5, 0.5, 0.5, fy, k1, k2, k3, k4, k5, k6, 0, 0, p2, p1]
-        lens = {"ModelParameters": values, "ModelType": "CALIBRATION_LensDistortionModelBrownConrady"}
-        return {"Location": f"CALIBRATION_CameraLocation{location}", "Intrinsics": lens}
-
-    calibration = {"CalibrationInformation": {"Cameras": [camera("D0", 0.5), camera("PV0", 2 / 3)]}}
-    (tmp_path / "calibration.json").write_text(json.dumps(calibration) + "\0")
+    (tmp_path / "calibration.json").write_text(json.dumps(KINECT) + "\0")
     frame = np.full(shape, 1000, "u2")
     points = read("a.png", picture(frame)).points[::50]
     # The wide mode's corners lie outside the lens's circle, so pixels cannot be matched by their order.

@@ -35,7 +35,7 @@ def test_numbers_are_read_as_python_reads_them(values, pattern):
     np.testing.assert_allclose(scan.points[0], [float(word) for word in words], rtol=2e-7, atol=1e-37)
 
 
-@pytest.mark.parametrize("name", writers.ALL)
+@pytest.mark.parametrize("name", fuzz.SEEDS)
 @given(st.randoms(use_true_random=True))
 def test_mutations_give_a_scan_or_a_scan_error(name, chance):
     for _ in range(5):

@@ -1,8 +1,6 @@
 """Files that are more than one list of points: scenes, archives, compressed meshes and splats."""
 
-import base64
 import gzip
-import json
 import zipfile
 from pathlib import Path
 
@@ -15,45 +13,19 @@ from mien.formats import parse
 from mien.formats.source import Source
 from mien.memory import metered
 from tests.formats import writers
-from tests.formats.writers import picture, table, usdz, zipped
+from tests.formats.samples import (
+    APP_EXPORT,
+    BLUE,
+    CORNER,
+    ENCODED,
+    RED,
+    TEXTURE,
+    VRML_SCENE,
+    morphing_gltf,
+    skinned_gltf,
+)
+from tests.formats.writers import table, usdz, zipped
 from tests.helpers import without
-
-# The face of the example person1 on a 3 mm grid, in metres, red above y = 0 and blue below. It was encoded by
-# glTF Transform with Google's Draco, and by gltfpack with `-cc` and with `-cc -vpf -vtf -ce khr`.
-ENCODED = Path(__file__).with_name("encoded")
-CORNER = np.eye(3)
-RED, BLUE = [255, 0, 0], [0, 0, 255]
-TEXTURE = picture(np.array([[RED, RED], [BLUE, BLUE]], np.uint8))
-
-
-def gltf(arrays, **tree):
-    """Each array is a buffer, a view and an accessor of its own."""
-    kinds = {"f": 5126, "u": 5123}
-    widths = {1: "SCALAR", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
-    accessors = [
-        {"bufferView": n, "componentType": kinds[a.dtype.kind], "count": len(a), "type": widths[a.shape[1]]}
-        for n, a in enumerate(arrays)
-    ]
-    return json.dumps(
-        {
-            "buffers": [{"uri": "data:;base64," + base64.b64encode(a.tobytes()).decode()} for a in arrays],
-            "bufferViews": [{"buffer": n, "byteLength": a.nbytes} for n, a in enumerate(arrays)],
-            "accessors": accessors + tree.pop("accessors", []),
-            **tree,
-        }
-    )
-
-
-def morphing_gltf(node):
-    arrays = [CORNER.astype("f4"), np.ones((3, 3), "f4"), np.array([[2]], "u2"), np.array([[0, 0, 8]], "f4")]
-    sparse = {"count": 1, "indices": {"bufferView": 2, "componentType": 5123}, "values": {"bufferView": 3}}
-    primitive = {"attributes": {"POSITION": 0}, "targets": [{"POSITION": 1}, {"POSITION": 4}]}
-    return gltf(
-        arrays,
-        accessors=[{"componentType": 5126, "count": 3, "type": "VEC3", "sparse": sparse}],
-        meshes=[{"weights": [2, 0.5], "primitives": [primitive]}],
-        nodes=[{"mesh": 0, **node}],
-    )
 
 
 @pytest.mark.parametrize(
@@ -62,18 +34,6 @@ def morphing_gltf(node):
 )
 def test_gltf_morph_weights_are_applied(node, wanted, read):
     assert read("a.gltf", morphing_gltf(node)).points.tolist() == wanted
-
-
-def skinned_gltf():
-    binds = np.stack([np.eye(4).ravel()] * 2)
-    binds[1, 12] = -1
-    weights = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0.5, 0.5, 0, 0]], "f4")
-    return gltf(
-        [CORNER.astype("f4"), np.array([[0, 1, 0, 0]] * 3, "u2"), weights, binds.astype("f4")],
-        meshes=[{"primitives": [{"attributes": {"POSITION": 0, "JOINTS_0": 1, "WEIGHTS_0": 2}}]}],
-        nodes=[{"mesh": 0, "skin": 0, "scale": [9, 9, 9]}, {"children": [2]}, {"translation": [1, 0, 4]}],
-        skins=[{"joints": [1, 2], "inverseBindMatrices": 3}],
-    )
 
 
 def test_a_gltf_skin_is_posed_by_its_joints(read):
@@ -88,21 +48,6 @@ def test_compressed_glb_from_real_encoders(name, model, scans):
     assert model.compare(scans["person1"], scan).score > 10
     assert (scan.photo.colours[scan.points[:, 1] > 0.005] == RED).all()
     assert (scan.photo.colours[scan.points[:, 1] < -0.005] == BLUE).all()
-
-
-VRML_SCENE = """#VRML V2.0 utf8
-PROTO Note [ field SFString text "}" ] { WorldInfo { title IS text } }
-Note { text "scan #1, [first]" }
-Transform { translation 1 2 3 rotation 0 0 2 1.5707963 center 1 0 0 children [
-  Transform { scale 2 1 1 scaleOrientation 0 0 1 0.7853982 children DEF corner Shape {
-    appearance Appearance { texture ImageTexture { url [ "gone.png", "scan #1, skin.png" ] } }
-    geometry IndexedFaceSet { solid FALSE coordIndex [ 0, 1, 2, -1 ]
-      texCoord TextureCoordinate { point [ 0.1 0.9, 0.1 0.1, 0.9 0.9 ] }
-      coord Coordinate { point [ 1 0 0, # a comment ]
-        0 1 0, 0 0 1 ] } } } } ] }
-Switch { whichChoice -1 choice [ USE corner ] }
-ROUTE a.b TO c.d
-"""
 
 
 def test_vrml_transforms_strings_and_hidden_shapes(read, tmp_path):
@@ -160,16 +105,6 @@ def test_survey_coordinates_keep_the_face(name, read, mesh):
 def test_survey_coordinates_in_32_bits_are_refused_for_what_they_are(read, mesh):
     with pytest.raises(mien.ScanError, match="32-bit coordinates have lost"):
         read("a.npy", writers.npy((mesh[0] / 1000 + (100_000, 100_000, 0)).astype("f4")))
-
-
-APP_EXPORT = {
-    "__MACOSX/._Face.obj": b"\0",
-    "Export/README.txt": "1 2 3\n",
-    "Export/Face.stl": "the same scan again",
-    "Export/Face.OBJ": "mtllib face.mtl\nv 1 0 0\nv 0 1 0\nv 0 0 1\nvt 0.1 0.9\nvt 0.1 0.1\nf 1/1 2/2 3/1\n",
-    "Export/face.mtl": "newmtl skin\nmap_Kd textures\\Skin.png\n",
-    "Export/textures/skin.png": TEXTURE,
-}
 
 
 def test_a_zip_of_one_scan_and_its_textures(read):

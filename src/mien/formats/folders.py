@@ -49,7 +49,7 @@ class DiskFolder:
 
     @property
     def parent(self) -> "DiskFolder":
-        return DiskFolder(self.path.absolute().parent, self.consulted)
+        return DiskFolder(self.path / "..", self.consulted)
 
     def find(self, parts: Sequence[str]) -> Companion | None:
         path = self.path.joinpath(*parts)
