@@ -7,22 +7,25 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from mien.errors import MienError, NoFaceError, Refusal
+from mien.errors import MienError, NoFaceError, Refusal, ScanError
 from mien.face.face import Face
 
 
 @dataclass(frozen=True)
 class Rejection:
-    """Why there is no result. `reason` is for people. `refusal` is for programs, and is set only where a
-    scan has no usable face."""
+    """Why there is no result. `reason` is for people. For programs, `refusal` is set where a scan has no
+    usable face, and `code` is the `ScanFault` of one that cannot be read."""
 
     reason: str | None = None
     refusal: Refusal | None = None
+    code: str | None = None
 
     @staticmethod
     def of(error: MienError | None) -> "Rejection":
         return Rejection(
-            None if error is None else str(error), error.kind if isinstance(error, NoFaceError) else None
+            None if error is None else str(error),
+            error.kind if isinstance(error, NoFaceError) else None,
+            error.code if isinstance(error, ScanError) else None,
         )
 
 

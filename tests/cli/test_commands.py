@@ -172,7 +172,7 @@ def test_an_internal_failure_is_not_a_verdict(monkeypatch):
 
 def test_every_command_has_an_example():
     top = typer.main.get_command(app).commands
-    groups = ("gallery", "study")
+    groups = ("gallery", "cache", "study")
     for command in [
         *([name] for name in top if name not in groups),
         *([group, name] for group in groups for name in top[group].commands),

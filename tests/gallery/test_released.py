@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sql
 
 import mien
-from mien.gallery import migrations, schema
+from mien.gallery import migrations
 from tests.helpers import run
 from tests.methods.test_released import RELEASED
 
@@ -51,11 +51,17 @@ def test_format_1_on_postgresql(postgres, tmp_path, faces):
         sql.create_engine(url.replace("postgresql", "postgresql+psycopg", 1)).begin() as target,
         source.connect() as old,
     ):
-        schema.metadata.create_all(target)
-        target.execute(sql.text("ALTER TABLE mien_state DROP COLUMN unchecked"))
-        for name in ("mien_state", "mien_people", "mien_shapes", "mien_blocks"):
-            table = sql.Table(name, sql.MetaData(), autoload_with=old)
-            target.execute(table.insert(), [dict(row) for row in old.execute(table.select()).mappings()])
+        (tables := sql.MetaData()).reflect(old)
+        for table in tables.tables.values():
+            for column in table.columns:
+                column.type = column.type.as_generic()
+                if isinstance(column.type, sql.Float):
+                    column.type = sql.Double()
+        tables.create_all(target)
+        for table in tables.tables.values():
+            for row in old.execute(table.select()).mappings():
+                numbered = table.name in ("mien_log", "mien_shapes")
+                target.execute(table.insert(), {k: v for k, v in row.items() if k != "id" or not numbered})
     with mien.Gallery(url) as gallery:
         assert gallery.identify(faces["person2_camera"]).subject == "bob"
         assert (len(gallery), gallery.check()) == (2, [])
@@ -96,6 +102,7 @@ def test_a_backup_is_read_and_imported_without_a_write(tmp_path, faces):
     assert backup.read_bytes() == before
     with mien.Gallery(backup) as source:
         source.remove("ada")
+        assert len(source.purge()) == 1
     assert value(backup, "SELECT count(*) FROM mien_people") == 2
 
 

@@ -76,7 +76,7 @@ def test_export_and_import(gallery, faces, tmp_path):
         mien.Gallery(tmp_path / "backup.db") as backup,
         mien.Gallery(tmp_path / "other.db", other_model()) as other,
     ):
-        assert [about.subject for about in gallery.import_from(backup)] == ["person1"]
+        assert [about.subject for about in gallery.import_from(backup, readmit=["person1"])] == ["person1"]
         other.import_from(backup)
         for restored in (gallery, other):
             assert restored.subjects() == before

@@ -28,7 +28,7 @@ def test_every_route_refuses_the_tokens_that_it_should(server):
         ("DELETE", "/v1/subjects/ada/verify"),
         ("GET", "/v1/subjects/ada/verify"),
     ]
-    assert len(routes) == 17
+    assert len(routes) == 24
     for token in (None, "wrong", TOKEN[:-1], revoked["token"], kiosk["token"]):
         with server.client(token) as client:
             for method, path in routes:
@@ -74,12 +74,23 @@ def test_repeated_failures_are_throttled_per_person_and_per_token(server):
         tries = [kiosk.post("/v1/subjects/person1/verify", files=parts("stranger.ply")) for _ in range(11)]
         assert [response.status_code for response in tries] == [200] * 10 + [429]
         assert 0 < int(tries[-1].headers["retry-after"]) <= 300
-        assert (
-            server.admin.post("/v1/subjects/person1%20/verify", files=parts("person1.ply")).status_code == 429
-        )
+        for spelling in ("person1%20", "person%E2%80%8B1"):
+            assert (
+                kiosk.post(f"/v1/subjects/{spelling}/verify", files=parts("person1.ply")).status_code == 429
+            )
+        assert kiosk.post("/v1/identify", files=parts("person1.ply")).json()["subject"] is None
+        with server.client(server.admin.post("/v1/tokens").json()["token"]) as other:
+            for client in (other, server.admin):
+                assert client.post("/v1/subjects/person1/verify", files=parts("person1.ply")).json()["match"]
+        logged = server.admin.get("/v1/log", params={"subject": "person1", "limit": 5}).json()["events"]
+        assert [(event["action"], event["outcome"]) for event in logged[2:]] == [
+            ("identify", "throttled"),
+            ("verify", "throttled"),
+            ("verify", "no match"),
+        ]
         assert kiosk.post("/v1/subjects/person2/verify", files=parts("person2.ply")).json() == {"match": True}
-        searches = [kiosk.post("/v1/identify", files=parts("stranger.ply")).status_code for _ in range(51)]
-        assert searches == [200] * 50 + [429]
+        searches = [kiosk.post("/v1/identify", files=parts("stranger.ply")).status_code for _ in range(50)]
+        assert searches == [200] * 49 + [429]
     assert server.admin.post("/v1/identify", files=parts("person2.ply")).status_code == 200
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from mien.cli import demo, door, gallery, people, research, scans, serve, study, training
+from mien.cli import cache, demo, door, gallery, people, records, research, scans, serve, study, training
 from mien.cli.output import INTERNAL_FAILURE, complain, status_of
 from mien.errors import MienError
 
@@ -84,7 +84,8 @@ for command in (
     app.command()(command)
 
 for name, summary, members in (
-    ("gallery", "List, remove, back up and look after enrolled people.", gallery.COMMANDS),
+    ("gallery", "List, mend, remove and back up enrolled people.", gallery.COMMANDS | records.COMMANDS),
+    ("cache", "Look after the templates that evaluations keep between runs.", cache.COMMANDS),
     ("study", "Run a whole experiment, and write its tables.", study.COMMANDS),
 ):
     app.add_typer(group := _group(summary), name=name)

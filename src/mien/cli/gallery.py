@@ -1,5 +1,7 @@
 """The `mien gallery` commands."""
 
+import signal
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,14 +9,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from mien.cli.options import AllowDuplicate, Json, KeyFile, Location, ModelPath, Opener, uses_gallery
-from mien.cli.output import BAD_INPUT, count, finish, show
-from mien.errors import MienError, NoGalleryError
+from mien.cli.output import BAD_INPUT, complain, count, finish, show
+from mien.errors import MienError
 
 if TYPE_CHECKING:
     from mien.gallery.records import Subject
 
 
-def _show_subject(subject: "Subject", as_json: bool, state: str = "") -> None:
+Readmit = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Bring back this person, although they were removed.")
+]
+
+
+def show_subject(subject: "Subject", as_json: bool, state: str = "") -> None:
     from mien.results import fields
 
     expiry = f", expires {subject.expires:%Y-%m-%d}" if subject.expires else ""
@@ -22,14 +29,20 @@ def _show_subject(subject: "Subject", as_json: bool, state: str = "") -> None:
 
 
 @uses_gallery
-def list_people(open_gallery: Opener, as_json: Json = False) -> None:
+def list_people(
+    open_gallery: Opener,
+    expired: Annotated[
+        bool, Option("--expired", help="Instead, those who have expired and await erasure.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """List the enrolled people.
 
     Example: mien gallery list --gallery people.db
     """
     with open_gallery() as gallery:
-        for subject in gallery.subjects():
-            _show_subject(subject, as_json)
+        for subject in gallery.subjects(expired=expired):
+            show_subject(subject, as_json)
 
 
 @uses_gallery
@@ -60,7 +73,7 @@ def remove(name: str, open_gallery: Opener, as_json: Json = False) -> None:
     Example: mien gallery remove ada --gallery people.db
     """
     with open_gallery() as gallery:
-        _show_subject(gallery.remove(name), as_json, "removed")
+        show_subject(gallery.remove(name), as_json, "removed")
 
 
 @uses_gallery
@@ -70,7 +83,12 @@ def export(file: Path, open_gallery: Opener, as_json: Json = False) -> None:
     Example: mien gallery export backup.db --gallery people.db
     """
     with open_gallery() as gallery:
-        gallery.export(file)
+        # Being told to stop must unwind as Ctrl-C does, so that the unfinished file is deleted.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            gallery.export(file)
+        finally:
+            signal.signal(signal.SIGTERM, before)
         show(
             as_json,
             {"file": str(file), "people": len(gallery)},
@@ -86,21 +104,38 @@ def import_people(
     from_key_file: Annotated[
         Path | None, Option(help="The backup's key, if it is not the gallery's.")
     ] = None,
+    readmit: Readmit = None,
     as_json: Json = False,
 ) -> None:
-    """Add the people in a backup. A new gallery takes the backup's model.
+    """Add the people and the log of a backup. An empty gallery takes the backup's model.
 
     Example: mien gallery import backup.db --gallery restored.db
     """
     keys = {"key_file": from_key_file} if from_key_file else {}
-    with open_gallery(location=file, model=None, **keys) as source:
-        try:
-            target = open_gallery()
-        except NoGalleryError:
-            target = open_gallery(create=True, model=source.own_model)
-        with target:
-            for subject in target.import_from(source, allow_duplicate=allow_duplicate):
-                _show_subject(subject, as_json, "imported")
+    with (
+        open_gallery(location=file, model=None, read_only=True, **keys) as source,
+        open_gallery(create=True) as target,
+    ):
+        imported = target.import_from(source, allow_duplicate=allow_duplicate, readmit=readmit or ())
+    for subjects, state in ((imported, "imported"), (imported.updated, "brought up to date")):
+        for subject in subjects:
+            show_subject(subject, as_json, state)
+    for note in imported.notes:
+        complain(note)
+
+
+@uses_gallery
+def purge(open_gallery: Opener, as_json: Json = False) -> None:
+    """Erase now who has expired by this machine's clock, and log entries that are past their retention.
+
+    Example: mien gallery purge --gallery people.db
+    """
+    with open_gallery() as gallery:
+        erased = gallery.purge()
+    for subject in erased:
+        show_subject(subject, as_json, "erased")
+    if not erased:
+        complain("nobody has expired")
 
 
 @uses_gallery
@@ -140,35 +175,12 @@ def upgrade(
     show(as_json, line, f"the gallery of {count(people, 'person')} is on model {fingerprint}")
 
 
-@uses_gallery
-def log(
-    open_gallery: Opener,
-    last: Annotated[int | None, Option(min=1, help="Only this many of the newest entries.")] = None,
-    as_json: Json = False,
-) -> None:
-    """Print the audit log of enrolments, removals and decisions.
-
-    Example: mien gallery log --last 20 --gallery people.db
-    """
-    from mien.results import fields
-
-    with open_gallery() as gallery:
-        for event in gallery.log(last):
-            cells = (
-                f"{event.at:%Y-%m-%d %H:%M:%S}Z",
-                f"{event.action:8}",
-                f"{event.outcome:8}",
-                event.subject or "",
-            )
-            show(as_json, fields(event), "  ".join(cells).rstrip())
-
-
 def keygen(file: Path, as_json: Json = False) -> None:
     """Write a new key. Keep a copy apart from the gallery: without it, nothing can be recovered.
 
     Example: mien gallery keygen people.key
     """
-    from mien.gallery.cipher import write_new_key
+    from mien.cipher import write_new_key
 
     write_new_key(file)
     show(as_json, {"file": str(file)}, f"wrote {file}; use it with MIEN_KEY_FILE or --key-file")
@@ -195,7 +207,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": import_people,
     "check": check,
     "upgrade": upgrade,
-    "log": log,
+    "purge": purge,
     "keygen": keygen,
     "rekey": rekey,
 }

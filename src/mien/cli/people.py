@@ -2,11 +2,12 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Argument, Option
 
 from mien.cli.door import guided_views
+from mien.cli.gallery import Readmit
 from mien.cli.options import AllowDuplicate, Burst, Fmr, Fpir, Json, Opener, Topic, reads_scans, uses_gallery
 from mien.cli.output import DONE, NO_MATCH, complain, count, finish, frames_used, show, status_of
 from mien.cli.scans import verdict
@@ -14,6 +15,7 @@ from mien.errors import MienError, NoFaceError, ScanError, about
 
 if TYPE_CHECKING:
     from mien.formats.source import ReadOptions
+    from mien.gallery.bulk import Rules
     from mien.gallery.search import Identification
     from mien.model.model import Model
     from mien.model.template import EncodedFace
@@ -35,12 +37,14 @@ def enroll(
     topic: Topic = None,
     consent: Annotated[str | None, Option(help="A note of how consent was given.")] = None,
     expires: Annotated[
-        datetime | None, Option(formats=["%Y-%m-%d"], help="The day (UTC) on which the person is erased.")
+        datetime | None,
+        Option(formats=["%Y-%m-%d"], help="The day (UTC) from which the person matches nothing."),
     ] = None,
     allow_duplicate: AllowDuplicate = False,
     force: Annotated[
         bool, Option("--force", help="Accept a scan that does not match the person's others.")
     ] = False,
+    readmit: Readmit = None,
     as_json: Json = False,
 ) -> None:
     """Enrol a person from scans or at a camera, or enrol a whole dataset.
@@ -48,29 +52,15 @@ def enroll(
     Example: mien enroll ada ada1.ply ada2.ply --gallery people.db
     """
     from mien import results
-    from mien.datasets import open_dataset
-    from mien.gallery.bulk import enroll_dataset
-    from mien.gallery.records import checked_expiry, checked_name, checked_note
+    from mien.gallery.bulk import Rules
+    from mien.gallery.names import checked_name
+    from mien.gallery.records import checked_expiry, checked_note
 
     if dataset and name is None and not camera:
-        opened, statuses = open_dataset(dataset), []
-        with open_gallery(create=True) as gallery:
-            for person in enroll_dataset(gallery, opened, reading, allow_duplicate, force, consent, expires):
-                for path, error in person.refused:
-                    complain(about(path, error))
-                    statuses.append(status_of(error))
-                refused = [{"scan": str(path), **results.why(error)} for path, error in person.refused]
-                line = {
-                    "subject": person.subject,
-                    "scans": person.scans,
-                    "already": person.already,
-                    "refused": refused,
-                }
-                state = (
-                    "already enrolled" if person.already else "enrolled" if person.scans else "not enrolled"
-                )
-                show(as_json, line, f"{person.subject}: {state}, {count(person.scans, 'scan')}")
-        finish(statuses)
+        rules = Rules(allow_duplicate, force, consent, expires, readmit or ())
+        _enroll_dataset(open_gallery, dataset, reading, rules, as_json)
+    if readmit:
+        raise MienError("--readmit goes with --dataset; enrolling someone by name needs nothing more")
     if dataset or name is None or bool(scans) == bool(camera):
         raise MienError("give a NAME with at least one SCAN or with --camera, or else --dataset")
     with open_gallery(create=True) as gallery:
@@ -84,6 +74,30 @@ def enroll(
             name, faces, allow_duplicate=allow_duplicate, force=force, consent=consent, expires=expires
         )
     show(as_json, results.fields(subject), f"{subject.subject}: enrolled, {count(subject.scans, 'scan')}")
+
+
+def _enroll_dataset(
+    open_gallery: Opener, path: Path, reading: "ReadOptions", rules: "Rules", as_json: bool
+) -> NoReturn:
+    from mien import results
+    from mien.datasets import open_dataset
+    from mien.gallery.bulk import enroll_dataset
+
+    dataset, statuses = open_dataset(path), []
+    with open_gallery(create=True) as gallery:
+        for person in enroll_dataset(gallery, dataset, reading, rules):
+            for scan, error in person.refused:
+                complain(about(scan, error))
+                statuses.append(status_of(error))
+            refused = [{"scan": str(scan), **results.why(error)} for scan, error in person.refused]
+            state = "already enrolled" if person.already else "enrolled" if person.scans else "not enrolled"
+            text = f"{person.subject}: {state}, {count(person.scans, 'scan')}"
+            show(
+                as_json,
+                {**vars(person), "refused": refused},
+                f"{text}; {person.note}" if person.note else text,
+            )
+    finish(statuses)
 
 
 def _faces_of(model: "Model", scans: list[Path], reading: "ReadOptions") -> list["EncodedFace"]:

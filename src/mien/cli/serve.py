@@ -27,6 +27,9 @@ def serve(
         bool, Option("--behind-tls-proxy", help="A proxy in front provides TLS.")
     ] = False,
     max_upload_mb: Annotated[int, Option(min=1, help="The largest request.")] = 100,
+    memory_mb: Annotated[
+        int, Option(min=50, help="The memory that all uploads and decoded scans may take together.")
+    ] = 800,
     new_admin_token: Annotated[bool, Option("--new-admin-token", help="Replace a lost admin token.")] = False,
     fmr: Annotated[float, Option(help="A stricter false match rate, for every decision.")] = 1e-4,
     fpir: Annotated[float, Option(help="A stricter share of strangers that may get a name.")] = 1e-3,
@@ -48,6 +51,7 @@ def serve(
     Example: mien serve --gallery people.db
     """
     with missing_extra("serve"):
+        from mien.service.budget import Budget
         from mien.service.camera import Camera
         from mien.service.policy import Policy
         from mien.service.server import Address, run
@@ -65,6 +69,7 @@ def serve(
             os.environ.get("MIEN_TOKEN", "").strip() or None,
             new_admin_token,
             max_upload_mb * 10**6,
+            Budget(memory_mb * 10**6),
             policy,
             Camera(partial(read_frames, camera, reading, topic), replay, gallery, policy) if camera else None,
         )

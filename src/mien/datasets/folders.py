@@ -10,9 +10,9 @@ from mien.formats.plain_photo import PHOTO_SUFFIXES, is_photo
 from mien.formats.source import ReadOptions
 
 # What is often kept beside scans under an ending that could be a scan's.
-_DOCUMENT = re.compile(r"readme|licen[cs]e|(?<![a-z])notes?(?![a-z])|consent|landmarks|intrinsics|_metadata$")
+_DOCUMENT = re.compile(r"readme|licen[cs]e|(?<![a-z])notes?(?![a-z])|consent|landmarks|intrinsics")
 _PHOTO = re.compile(r"colou?r|rgb|texture|portrait|photo")
-_TEXTURED = (".obj", ".ply", ".gltf", ".wrl")
+_TEXTURED = (".obj", ".ply", ".gltf", ".glb", ".wrl", ".usdz", ".zip")
 _TEXT = (".txt", ".csv", ".tsv")
 _EXPRESSIONS = ("neutral", "smile", "happy", "laugh", "surprise", "anger", "angry", "disgust", "sad", "fear")
 

@@ -1,23 +1,37 @@
-"""Templates of dataset files, kept between runs."""
+"""Templates of dataset files, kept between runs.
+
+They are biometric data. So they are encrypted when MIEN_KEY_FILE is set, and an entry does not outlive its
+file by more than one run.
+"""
 
 import hashlib
 import json
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from mien.errors import MienError, ScanError
+from mien.cipher import Cipher, read_key
+from mien.errors import GalleryError, MienError, ScanError
 from mien.formats.source import ReadOptions
-from mien.model.batch import embed_file
+from mien.model.batch import Outcome, embed_file
 from mien.model.model import Model
 from mien.model.template import Template
 from mien.parallel import in_threads
 from mien.progress import track
+
+_FILE = "templates.db"
+# SQLite leaves stale copies of the start of a row, so a page of padding goes ahead of what is personal.
+_PAGE_BYTES = 1024
+_SETUP = f"""
+PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+PRAGMA secure_delete = ON; DROP TABLE IF EXISTS results; DROP TABLE IF EXISTS outcomes;
+CREATE TABLE IF NOT EXISTS entries (key UNIQUE, padding, sources, result)
+"""
 
 
 @dataclass(frozen=True)
@@ -40,52 +54,97 @@ def embed_all(
     folder: Path | None,
 ) -> Embedded:
     """With no `folder`, nothing is kept. A model that needs no 3D face is not made to find one."""
-    location = ":memory:"
-    if folder is not None:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        (folder / "templates.db").touch(0o600)
-        location = str(folder / "templates.db")
     setting = f"{version('mien')} {model.fingerprint} {model.calibration.shortfalls}"
     reading = options if isinstance(options, Mapping) else dict.fromkeys(paths, options)
     keys = {path: _stamp([path], f"{setting} {reading[path]}") for path in paths}
-    results, seconds = dict[Path, Template | str](), defaultdict(list)
-    try:
-        with closing(sqlite3.connect(location, timeout=60, isolation_level=None)) as cache:
-            cache.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; CREATE TABLE IF NOT EXISTS "
-                "outcomes (key PRIMARY KEY, result, companions, stamp); DROP TABLE IF EXISTS results"
-            )
-            for path, key in keys.items():
-                query = "SELECT result, companions, stamp FROM outcomes WHERE key = ?"
-                for result, companions, stamp in cache.execute(query, (key,)):
-                    if stamp == _stamp([path.parent / name for name in json.loads(companions)]):
-                        results[path] = result if isinstance(result, str) else Template.from_bytes(result)
-            missing = [path for path in keys if path not in results]
-            for outcome in track(
-                in_threads(lambda path: embed_file(model, path, reading[path], need_face=False), missing),
-                "embedding",
-                len(missing),
-            ):
-                results[outcome.path] = outcome.template or str(outcome.error)
-                for stage, time in outcome.seconds.items():
-                    seconds[stage].append(time)
-                if not isinstance(outcome.error, ScanError):  # The file may be readable next time.
-                    result = outcome.template.to_bytes() if outcome.template else str(outcome.error)
-                    companions = [str(file.relative_to(outcome.path.parent)) for file in outcome.consulted]
-                    row = keys[outcome.path], result, json.dumps(companions), _stamp(outcome.consulted)
-                    cache.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?)", row)
-    except sqlite3.Error as error:
-        raise MienError(
-            f"the template cache {location} cannot be used ({error}); delete it, or pass --no-cache"
-        ) from error
+    seconds = defaultdict(list)
+    with _opened(folder) as cache:
+        results = {path: found for path, key in keys.items() if (found := cache.get(key)) is not None}
+        missing = [path for path in keys if path not in results]
+        outcomes = in_threads(lambda path: embed_file(model, path, reading[path], need_face=False), missing)
+        for outcome in track(outcomes, "embedding", len(missing)):
+            results[outcome.path] = outcome.template or str(outcome.error)
+            for stage, time in outcome.seconds.items():
+                seconds[stage].append(time)
+            if not isinstance(outcome.error, ScanError):  # The file may be readable next time.
+                cache.put(keys[outcome.path], outcome)
     return Embedded(results, dict(seconds))
 
 
-def _stamp(files: Sequence[Path], setting: str = "") -> bytes:
+def clear(folder: Path) -> int:
+    """Delete the cache's own files from a folder, and return how many bytes they held."""
+    files = [file for end in ("", "-wal", "-shm") if (file := folder / f"{_FILE}{end}").exists()]
+    size = sum(file.stat().st_size for file in files)
+    for file in files:
+        file.unlink()
+    return size
+
+
+@dataclass(frozen=True)
+class _Cache:
+    connection: sqlite3.Connection
+    cipher: Cipher
+
+    def get(self, key: str) -> Template | str | None:
+        for (sealed,) in self.connection.execute(
+            "SELECT result FROM entries WHERE key = ?", (key,)
+        ).fetchall():
+            with suppress(MienError, ValueError):  # A run with another key has just written it.
+                data = self.cipher.open(sealed, f"result {key}")
+                return json.loads(data) if data.startswith(b'"') else Template.from_bytes(data)
+        return None
+
+    def put(self, key: str, outcome: Outcome) -> None:
+        files = [file.absolute() for file in (outcome.path, *outcome.consulted)]
+        sources = json.dumps({"files": list(map(str, files)), "stamp": _stamp(files)}).encode()
+        result = outcome.template.to_bytes() if outcome.template else json.dumps(str(outcome.error)).encode()
+        self.connection.execute(
+            f"INSERT OR REPLACE INTO entries VALUES (?, zeroblob({_PAGE_BYTES}), ?, ?)",
+            (key, self.cipher.seal(sources, f"sources {key}"), self.cipher.seal(result, f"result {key}")),
+        )
+
+    def drop_stale(self) -> None:
+        """Drop each entry whose files have gone or changed, or that was kept under another key or none."""
+        entries = self.connection.execute("SELECT key, sources FROM entries")
+        stale = [(key,) for key, sources in entries if not self._is_current(key, sources)]
+        self.connection.executemany("DELETE FROM entries WHERE key = ?", stale)
+        self.connection.execute("PRAGMA busy_timeout = 0")  # Another run that is reading will do it later.
+        self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.connection.execute("PRAGMA busy_timeout = 60000")
+
+    def _is_current(self, key: str, sealed: bytes) -> bool:
+        try:
+            sources = json.loads(self.cipher.open(sealed, f"sources {key}"))
+        except (GalleryError, ValueError):
+            return False
+        return bool(sources["stamp"] == _stamp([Path(file) for file in sources["files"]]))
+
+
+@contextmanager
+def _opened(folder: Path | None) -> Iterator[_Cache]:
+    location, key_file = ":memory:", None
+    if folder is not None:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        (folder / _FILE).touch(0o600)
+        location, key_file = str(folder / _FILE), os.environ.get("MIEN_KEY_FILE")
+    cipher = Cipher(read_key(key_file) if key_file else None, b"template cache")
+    try:
+        with closing(sqlite3.connect(location, timeout=60, isolation_level=None)) as connection:
+            connection.executescript(_SETUP)
+            (cache := _Cache(connection, cipher)).drop_stale()
+            yield cache
+    except sqlite3.Error as error:
+        raise MienError(
+            f"the template cache {location} cannot be used ({error}); pass --no-cache, or run: "
+            "mien cache clear"
+        ) from error
+
+
+def _stamp(files: Sequence[Path], setting: str = "") -> str:
     """Changes when any of the files does, or comes or goes."""
     states = []
     for file in files:
         with suppress(OSError, ValueError):
             status = file.stat()
             states.append((os.path.realpath(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    return hashlib.sha256(ascii((states, setting)).encode()).digest()
+    return hashlib.sha256(ascii((states, setting)).encode()).hexdigest()

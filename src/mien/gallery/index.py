@@ -1,5 +1,6 @@
 """The search index: every person's template at 8 bits a value, for drawing up a shortlist."""
 
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,53 +39,65 @@ def entry(template: Template) -> bytes:
 
 
 class Index:
-    """Row i is the person with id i. Reading while a block is replaced can only upset a shortlist."""
+    """Row i is the person with id i. Reading while a block is replaced can only upset a shortlist.
+
+    `view` is the `Rows.view` that it was last brought up to date with, and `revisions` are its blocks'.
+    """
 
     def __init__(self) -> None:
-        self.revision = -1
+        self.view: Hashable = None
+        self.revisions: dict[int, int] = {}
         self.people = 0
         self._store: Ints = np.zeros((0, _HEADER_BYTES), np.int8)
         self._entries: Ints = self._store
-        self._scales: Floats = np.zeros(0, np.float32)  # Each brings an entry's codes to unit length.
-        self._cohort: tuple[int, Stack] | None = None
-        self._met: tuple[int, dict[int, Entrant]] = -1, {}
+        self._stored_scales: Floats = np.zeros(0, np.float32)  # Each brings an entry's codes to unit length.
+        self._scales: Floats = self._stored_scales  # The same, but 0 for those who have expired.
+        self._cohort: tuple[Floats, Stack] | None = None
+        self._met: tuple[Hashable, dict[int, Entrant]] = None, {}
 
-    def met(self, revision: int) -> dict[int, Entrant]:
-        """The people whom searches have read at this revision of the gallery, by id. Any change
-        forgets them."""
+    def met(self, view: Hashable) -> dict[int, Entrant]:
+        """The people whom searches have read in this view of the gallery, by id. Any change forgets them."""
         met = self._met
-        if met[0] != revision or len(met[1]) > _MOST_MET:
-            self._met = met = revision, {}
+        if met[0] != view or len(met[1]) > _MOST_MET:
+            self._met = met = view, {}
         return met[1]
 
-    def put(self, number: int, block: bytes) -> None:
+    def put(self, number: int, revision: int, block: bytes) -> None:
+        """Store a block. Searches find new people in it once `show` has been called."""
         entries = np.frombuffer(block, np.int8).reshape(BLOCK_PEOPLE, -1)
         start, end = number * BLOCK_PEOPLE, (number + 1) * BLOCK_PEOPLE
         if end > len(self._store):
             grown = np.zeros((end + end // 4, entries.shape[1]), np.int8)
             if len(self._entries):
                 grown[: len(self._entries)] = self._entries
-            self._store, self._scales = grown, np.pad(self._scales, (0, len(grown) - len(self._scales)))
-        self.people += _occupied(entries) - _occupied(self._store[start:end])
+            self._store = grown
+            self._stored_scales = np.pad(self._stored_scales, (0, len(grown) - len(self._stored_scales)))
         # Rounding changes a vector's length a little, which would outweigh the differences between the
         # vectors of an encoder that keeps them close together.
         codes = entries[:, _HEADER_BYTES:].astype(np.float32)
         lengths = np.sqrt(np.einsum("pk,pk->p", codes, codes))
-        self._store[start:end], self._scales[start:end] = entries, (lengths > 0) / np.maximum(lengths, 1)
-        self._entries = self._store[: max(end, len(self._entries))]
+        self._store[start:end] = entries
+        self._stored_scales[start:end] = (lengths > 0) / np.maximum(lengths, 1)
+        self._entries, self.revisions[number] = self._store[: max(end, len(self._entries))], revision
+
+    def show(self, view: Hashable, expired: Sequence[int]) -> None:
+        """Let searches see what has been put, apart from the `expired` people."""
+        scales = self._stored_scales[: len(self._entries)].copy()
+        scales[[id_ for id_ in expired if id_ < len(scales)]] = 0
+        self._scales, self.people, self.view = scales, int(np.count_nonzero(scales)), view
 
     def cohort(self) -> Stack:
         """The people whose likeness to a probe shows what its site shares."""
-        known, revision = self._cohort, self.revision
-        if known is None or known[0] != revision:
-            ids = np.flatnonzero(self._scales[: len(self._entries)])
-            self._cohort = known = revision, without_copies(self._stack(ids[sampled(len(ids))]))
+        known, scales = self._cohort, self._scales
+        if known is None or known[0] is not scales:
+            ids = np.flatnonzero(scales)
+            self._cohort = known = scales, without_copies(self._stack(ids[sampled(len(ids))]))
         return known[1]
 
     def shortlist(self, probe: Stack, model: Model, count: int) -> list[int]:
         """The ids of about the `count` people who score best against a stack of one."""
-        entries = self._entries
-        scales = self._scales[: len(entries)]
+        scales = self._scales
+        entries = self._entries[: len(scales)]
         if not self.people:
             return []
         if model.encoder.by_cosine:
@@ -116,8 +129,9 @@ def _nearest(entries: Ints, scales: Floats, vector: Floats, wanted: int) -> tupl
     return ids, cosines[ids]
 
 
-def _occupied(entries: Ints) -> int:
-    return int(np.count_nonzero(entries[:, :4].view("<f4")))
+def people_in(block: bytes) -> int:
+    size = len(block) // BLOCK_PEOPLE
+    return sum(any(block[place * size : (place + 1) * size]) for place in range(BLOCK_PEOPLE))
 
 
 @kernel

@@ -4,13 +4,24 @@ A migration gets a connection within a writing transaction, and the gallery's ci
 spells out the tables as they were, because `schema` describes only today's.
 """
 
+import json
+import secrets
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from mien.gallery.cipher import Cipher
+from mien.cipher import Cipher
+from mien.errors import GalleryError
+from mien.gallery.names import name_key
+
+
+def _format_2(connection: Connection, cipher: Cipher) -> None:
+    _inflations(connection, cipher)
+    _upkeep(connection)
+    _buckets(connection, cipher)
 
 
 def _inflations(connection: Connection, cipher: Cipher) -> None:
@@ -26,13 +37,54 @@ def _inflations(connection: Connection, cipher: Cipher) -> None:
         scales = entries[:, :4].view("<f4")
         scales[scales != 0] = 1
         connection.execute(
-            sql.text("UPDATE mien_blocks SET entries = :entries WHERE id = :id"),
-            {"id": number, "entries": cipher.seal(entries.tobytes(), f"block {number}")},
+            sql.text("UPDATE mien_blocks SET entries = :entries, revision = :revision WHERE id = :id"),
+            {
+                "id": number,
+                "entries": cipher.seal(entries.tobytes(), f"block {number}"),
+                "revision": secrets.randbits(63),
+            },
         )
 
 
+def _upkeep(connection: Connection) -> None:
+    """Format 2 remembers removals, delays erasure, draws revisions at random, and has a fuller log."""
+    for statement in (
+        "ALTER TABLE mien_state ADD COLUMN erasure BIGINT",
+        "ALTER TABLE mien_state ADD COLUMN noticed DOUBLE PRECISION",
+        "ALTER TABLE mien_state ADD COLUMN log_days INTEGER",
+        f"UPDATE mien_state SET revision = {secrets.randbits(63)}",
+        "ALTER TABLE mien_log ADD COLUMN token VARCHAR",
+        "ALTER TABLE mien_log ADD COLUMN detail VARCHAR",
+        "CREATE INDEX ix_mien_log_at ON mien_log (at)",
+        "CREATE INDEX ix_mien_log_person ON mien_log (person, at)",
+    ):
+        connection.execute(sql.text(statement))
+    # Restoring a dump of format 1 over a gallery of format 2 leaves this table in place.
+    sql.Table(
+        "mien_marks",
+        sql.MetaData(),
+        sql.Column("id", sql.BigInteger().with_variant(sql.Integer, "sqlite"), primary_key=True),
+        sql.Column("padding", sql.LargeBinary, nullable=False),
+        sql.Column("digests", sql.LargeBinary, nullable=False),
+    ).create(connection, checkfirst=True)
+
+
+def _buckets(connection: Connection, cipher: Cipher) -> None:
+    """Format 2 files a name under what is left of it without odd spaces. A damaged record stays as it is."""
+    query, last = sql.text("SELECT id, record FROM mien_people WHERE id > :id ORDER BY id LIMIT 500"), -1
+    while page := connection.execute(query, {"id": last}).all():
+        for last, sealed in page:
+            with suppress(GalleryError, ValueError, LookupError, TypeError):
+                name = json.loads(cipher.open(sealed, f"record {last}"))["name"]
+                if name_key(name) != name:
+                    connection.execute(
+                        sql.text("UPDATE mien_people SET bucket = :bucket WHERE id = :id"),
+                        {"id": last, "bucket": cipher.bucket(name_key(name))},
+                    )
+
+
 # The first takes format 1 to format 2, and so on. Add to the end, and never change one that was released.
-MIGRATIONS: list[Callable[[Connection, Cipher], None]] = [_inflations]
+MIGRATIONS: list[Callable[[Connection, Cipher], None]] = [_format_2]
 FORMAT = len(MIGRATIONS) + 1
 
 

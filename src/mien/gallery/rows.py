@@ -1,52 +1,83 @@
-"""Reading and writing people, their shapes, the index's blocks and the log, within one transaction."""
+"""Reading and writing people, their shapes, the index's blocks and the marks, within one transaction."""
 
 import json
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import groupby
-from typing import Any
+import math
+import secrets
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
+from typing import Any, TypeVar
 
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from mien.errors import GalleryError, ModelError
-from mien.gallery import index
-from mien.gallery.cipher import Cipher
-from mien.gallery.records import Event, Record, Subject
-from mien.gallery.schema import blocks, log, people, shapes, state
+from mien.cipher import Cipher
+from mien.errors import GalleryError, ModelError, UnknownSubjectError
+from mien.gallery import index, log
+from mien.gallery.errors import ConflictError
+from mien.gallery.names import checked_name, name_key
+from mien.gallery.records import History, Record, StoredScan, Subject, moment_of
+from mien.gallery.schema import blocks, marks, people, shapes, state
 from mien.model.template import Template, combine, split_templates
 
+Item = TypeVar("Item")
 _PEOPLE = sql.select(people.c.id, people.c.expires, people.c.record, people.c.templates)
-# Decisions run these, and a statement that is built once costs a third as much.
-_BY_ID = _PEOPLE.where(people.c.id.in_(sql.bindparam("ids", expanding=True)))
+# These run once a decision or once a person, and a statement that is built once costs a third as much.
+_BY_ID = _PEOPLE.where(people.c.id.in_(sql.bindparam("ids", expanding=True))).order_by(people.c.id)
 _BY_BUCKET = _PEOPLE.where(people.c.bucket == sql.bindparam("bucket"))
-_LOG = log.insert()
+_SHAPES = sql.select(shapes.c.shape).where(shapes.c.person == sql.bindparam("person")).order_by(shapes.c.id)
 _PAGE = 500
 
 
 @dataclass(frozen=True)
 class Rows:
     """`state` is the gallery's state row as the transaction began, at the time `now`. Anyone who had
-    expired by then is not seen."""
+    expired by then is not seen. Log entries name the service's `token`, if one is at work."""
 
     connection: Connection
     cipher: Cipher
     state: Any
     now: float
+    token: str | None = None
 
     @property
-    def any_expired(self) -> bool:
-        return self.state.soonest_expiry is not None and self.state.soonest_expiry <= self.now
+    def view(self) -> Hashable:
+        """This changes whenever the people who are seen do."""
+        return self.state.revision, self.state.last_expiry
+
+    @property
+    def with_expired(self) -> "Rows":
+        """The same transaction, seeing also those who have expired and are not erased yet."""
+        return replace(self, now=-math.inf)
+
+    @property
+    def block_numbers(self) -> range:
+        return range(math.ceil(self.state.next_id / index.BLOCK_PEOPLE))
 
     def expired_ids(self) -> list[int]:
-        query = sql.select(people.c.id).where(people.c.expires <= self.now).order_by(people.c.id)
-        return list(self.connection.scalars(query)) if self.any_expired else []
+        query = sql.select(people.c.id).where(people.c.expires <= self.now)
+        return [] if self.state.last_expiry is None else sorted(self.connection.scalars(query))
+
+    def namesakes(self, name: str) -> list[Record]:
+        """Find those who have this name, however it is spaced. Only format 1 could enrol several."""
+        key = name_key(name)
+        found = self.connection.execute(_BY_BUCKET, {"bucket": self.cipher.bucket(key)}).all()
+        return [person for person in self._records(found) if name_key(person.about.subject) == key]
 
     def named(self, name: str) -> Record | None:
-        found = self.connection.execute(_BY_BUCKET, {"bucket": self.cipher.bucket(name)}).all()
-        return next((person for person in self._records(found) if person.about.subject == name), None)
+        name = checked_name(name)
+        found = self.with_expired.namesakes(name)
+        found = [person for person in found if person.about.subject == name] or found
+        if len(found) > 1:
+            spellings = " and ".join(repr(person.about.subject) for person in found)
+            raise ConflictError(f"{spellings} differ only in their spaces; give one of them exactly")
+        return next((p for p in found if not p.about.expires or p.about.expires.timestamp() > self.now), None)
+
+    def known(self, name: str) -> Record:
+        if person := self.named(name):
+            return person
+        ended = " any more: their consent has ended" if self.with_expired.named(name) else ""
+        raise UnknownSubjectError(f"nobody is enrolled as {name!r}{ended}")
 
     def with_ids(self, ids: Sequence[int]) -> list[Record]:
         pages = (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE))
@@ -69,10 +100,15 @@ class Rows:
             yield from self._records(page)
 
     def shapes(self, person: int) -> list[bytes]:
-        stored = self.connection.scalars(
-            sql.select(shapes.c.shape).where(shapes.c.person == person).order_by(shapes.c.id)
-        )
+        stored = self.connection.scalars(_SHAPES, {"person": person}).all()
         return [self.cipher.open(shape, f"shape {person}") for shape in stored]
+
+    def scans(self, person: Record) -> list[StoredScan]:
+        """If the person's shapes have been lost, which `check` reports, their scans' shapes are empty."""
+        stored = self.shapes(person.id)
+        stored += [b""] * (person.about.scans - len(stored))
+        parts = zip(person.history.scans, person.templates, stored, strict=False)
+        return [StoredScan(id_, added, template, shape) for (id_, added), template, shape in parts]
 
     def new_ids(self, count: int) -> range:
         self.connection.execute(state.update().values(next_id=state.c.next_id + count))
@@ -86,21 +122,31 @@ class Rows:
         )
         self.connection.execute(people.insert(), [self._row(person) for person in persons])
         if added := [
-            {"person": id_, "shape": self.cipher.seal(shape, f"shape {id_}")} for id_, shape in new_shapes
+            {"person": id_, "shape": self.cipher.seal(shape, f"shape {id_}")}
+            for id_, shape in new_shapes
+            if shape
         ]:
             self.connection.execute(shapes.insert(), added)
         self._index({person.id: combine(person.templates) for person in persons})
 
+    def rewrite(self, person: Record, scans: Sequence[StoredScan]) -> Record:
+        """Write a person with these scans and no others."""
+        self.connection.execute(shapes.delete().where(shapes.c.person == person.id))
+        self.save([person := person.with_scans(scans)], [(person.id, scan.shape) for scan in scans])
+        return person
+
     def delete(self, ids: Sequence[int]) -> None:
+        if not ids:
+            return
         for column in (people.c.id, shapes.c.person):
             self.connection.execute(
                 column.table.delete().where(column == sql.bindparam("gone")), [{"gone": id_} for id_ in ids]
             )
         self._index(dict.fromkeys(ids))
 
-    def stage(self, person: int, templates: Sequence[Template]) -> None:
-        """Keep templates from another model, unless the person has gained a scan since they were made."""
-        if len(self.shapes(person)) == len(templates):
+    def stage(self, person: int, made_from: list[bytes], templates: Sequence[Template]) -> None:
+        """Keep templates from another model, unless the person's shapes have changed since they were made."""
+        if self.shapes(person) == made_from:
             staged = {"staged": self._sealed(person, templates), "staged_for": templates[0].fingerprint}
             self.connection.execute(people.update().where(people.c.id == person).values(staged))
 
@@ -110,35 +156,46 @@ class Rows:
         )
         return None if data is None else split_templates(self.cipher.open(data, f"templates {person}"))
 
-    def blocks(self, *conditions: sql.ColumnElement[bool]) -> Iterator[tuple[int, bytes]]:
-        """Read the index's blocks, highest first, so that an index in memory grows only once."""
-        numbers = sorted(self.connection.scalars(sql.select(blocks.c.id).where(*conditions)), reverse=True)
-        for start in range(0, len(numbers), 64):
-            query = sql.select(blocks.c.id, blocks.c.entries).where(
-                blocks.c.id.in_(numbers[start : start + 64])
-            )
-            for number, entries in self.connection.execute(query.order_by(blocks.c.id.desc())).all():
-                yield number, self.cipher.open(entries, f"block {number}")
+    def block_revisions(self) -> dict[int, int]:
+        return dict(self.connection.execute(sql.select(blocks.c.id, blocks.c.revision)).all())
+
+    def blocks(self, numbers: Iterable[int]) -> Iterator[tuple[int, int, bytes]]:
+        """Read blocks with their revisions, highest first, so that an index in memory grows only once."""
+        query = sql.select(blocks.c.id, blocks.c.revision, blocks.c.entries).order_by(blocks.c.id.desc())
+        for batch in batches(iter(sorted(numbers, reverse=True))):
+            for number, revision, entries in self.connection.execute(
+                query.where(blocks.c.id.in_(batch))
+            ).all():
+                yield number, revision, self.cipher.open(entries, f"block {number}")
+
+    def block(self, number: int) -> bytes:
+        return b"".join(entries for *_, entries in self.blocks([number]))
+
+    def marks(self) -> set[str]:
+        """Read the digests of all that has been removed."""
+        stored = self.connection.scalars(sql.select(marks.c.digests))
+        return {mark for row in stored for mark in self.cipher.open(row, "marks").decode("latin-1").split()}
+
+    def add_marks(self, digests: Collection[str]) -> None:
+        if digests:
+            sealed = self.cipher.seal(" ".join(sorted(digests)).encode("latin-1"), "marks")
+            self.connection.execute(marks.insert(), {"digests": sealed})
 
     def changed(self) -> None:
-        self.connection.execute(state.update().values(revision=self.state.revision + 1))
+        self.connection.execute(state.update().values(revision=new_revision()))
 
-    def note(self, action: str, outcome: str = "done", person: int | None = None) -> None:
-        self.connection.execute(
-            _LOG, {"at": time.time(), "action": action, "outcome": outcome, "person": person}
-        )
+    def erased(self) -> None:
+        """Tell every process that there are bytes to overwrite, in case this one does not get to it."""
+        self.connection.execute(state.update().values(erasure=new_revision()))
 
-    def events(self, last: int | None) -> list[Event]:
-        entries = self.connection.execute(sql.select(log).order_by(log.c.id.desc()).limit(last)).all()
-        names = {
-            p.id: p.about.subject for p in self.with_ids(list({entry.person for entry in entries} - {None}))
-        }
-        return [Event(_moment(e.at), e.action, e.outcome, names.get(e.person)) for e in reversed(entries)]
+    def note(self, action: str, person: int | None = None, detail: str | None = None) -> None:
+        """Log a change in the transaction that makes it."""
+        log.insert_entry(self.connection, log.new_entry(action, "done", person, self.token, detail))
 
     def _index(self, templates: Mapping[int, Template | None]) -> None:
         """Rewrite the blocks of these ids, which are in order. None wipes an entry."""
         for number, ids in groupby(templates, lambda id_: id_ // index.BLOCK_PEOPLE):
-            block = bytearray(dict(self.blocks(blocks.c.id == number)).get(number, b""))
+            block = bytearray(self.block(number))
             for id_ in ids:
                 template = templates[id_]
                 entry = bytes(len(block) // index.BLOCK_PEOPLE) if template is None else index.entry(template)
@@ -150,7 +207,7 @@ class Rows:
             if block:
                 entries = self.cipher.seal(bytes(block), f"block {number}")
                 self.connection.execute(
-                    blocks.insert(), {"id": number, "revision": self.state.revision + 1, "entries": entries}
+                    blocks.insert(), {"id": number, "revision": new_revision(), "entries": entries}
                 )
         self.changed()
 
@@ -162,11 +219,16 @@ class Rows:
     def _row(self, person: Record) -> dict[str, Any]:
         about = person.about
         record = json.dumps(
-            {"name": about.subject, "consent": about.consent, "enrolled": about.enrolled.timestamp()}
+            {
+                "name": about.subject,
+                "consent": about.consent,
+                "enrolled": about.enrolled.timestamp(),
+                "history": vars(person.history),
+            }
         )
         return {
             "id": person.id,
-            "bucket": self.cipher.bucket(about.subject),
+            "bucket": self.cipher.bucket(name_key(about.subject)),
             "expires": about.expires and about.expires.timestamp(),
             "record": self.cipher.seal(record.encode(), f"record {person.id}"),
             "templates": self._sealed(person.id, person.templates),
@@ -180,17 +242,24 @@ class Rows:
         try:
             record = json.loads(self.cipher.open(sealed_record, f"record {id_}"))
             templates = split_templates(self.cipher.open(sealed_templates, f"templates {id_}"))
-            expiry = None if expires is None else _moment(expires)
-            return Record(
-                id_,
-                Subject(
-                    record["name"], len(templates), _moment(record["enrolled"]), record["consent"], expiry
-                ),
-                templates,
+            expiry, past = None if expires is None else moment_of(expires), record.get("history", {})
+            about = Subject(
+                record["name"], len(templates), moment_of(record["enrolled"]), record["consent"], expiry
             )
-        except (ValueError, LookupError, TypeError, ModelError) as error:
+            history = History(**past | {"scans": [tuple(scan) for scan in past.get("scans", ())]})
+            return Record(id_, about, templates, history)
+        except (ValueError, LookupError, TypeError, AttributeError, ModelError) as error:
             raise GalleryError(f"the gallery's record {id_} is damaged; restore it from an export") from error
 
 
-def _moment(timestamp: float) -> datetime:
-    return datetime.fromtimestamp(timestamp, UTC)
+def new_revision() -> int:
+    return secrets.randbits(63)
+
+
+def in_block(ids: sql.Column[Any], number: int) -> sql.BinaryExpression[bool]:
+    return ids.between(number * index.BLOCK_PEOPLE, (number + 1) * index.BLOCK_PEOPLE - 1)
+
+
+def batches(items: Iterator[Item], size: int = 64) -> Iterator[list[Item]]:
+    while batch := list(islice(items, size)):
+        yield batch

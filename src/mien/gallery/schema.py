@@ -1,6 +1,17 @@
 """The gallery's tables, the same in SQLite and PostgreSQL."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+)
 
 # SQLite keeps the start of a row in a tree page, and leaves stale copies there when it rebalances.
 # The rest goes to overflow pages, which it never copies and does wipe. A page of padding ahead of
@@ -14,7 +25,8 @@ def _padding() -> Column[bytes]:
     return Column("padding", LargeBinary, nullable=False, default=bytes(PAGE_BYTES))
 
 
-# One row. Writers raise `revision` with every change to people, model or key.
+# One row. Every change to people, model or key draws a new `revision` at random. A counter would come to
+# the same number again after a restore, and running servers would keep what they had cached.
 state = Table(
     "mien_state",
     metadata,
@@ -28,6 +40,9 @@ state = Table(
     Column("key_check", LargeBinary),  # Null if the gallery is not encrypted.
     # True while some scans have been enrolled under weaker checks than today's, and not yet checked again.
     Column("unchecked", Boolean, nullable=False, default=False),
+    Column("erasure", BigInteger),  # Drawn anew by each change whose old bytes have to be overwritten.
+    Column("noticed", Double),  # When something was first seen to be due for erasure.
+    Column("log_days", Integer),  # Null if the log is kept for ever.
 )
 models = Table(
     "mien_models",
@@ -64,6 +79,14 @@ blocks = Table(
     _padding(),
     Column("entries", LargeBinary, nullable=False),
 )
+# Digests of the names, enrolments and scans that were removed, so that nothing brings them back unasked.
+marks = Table(
+    "mien_marks",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    _padding(),
+    Column("digests", LargeBinary, nullable=False),
+)
 log = Table(
     "mien_log",
     metadata,
@@ -72,6 +95,10 @@ log = Table(
     Column("action", String, nullable=False),
     Column("outcome", String, nullable=False),
     Column("person", BigInteger),
+    Column("token", String),
+    Column("detail", String),
+    Index("ix_mien_log_at", "at"),
+    Index("ix_mien_log_person", "person", "at"),
 )
 # The service's bearer tokens, as SHA-256 digests. They are here so that every server of a gallery
 # shares them.

@@ -42,7 +42,7 @@ def scored(
 ) -> list[tuple[Record, float]]:
     """Those of these people who are there, with their scores, which allow for what the gallery's people
     share."""
-    met, cohort, query = index.met(rows.state.revision), index.cohort(), model.stack([probe])
+    met, cohort, query = index.met(rows.view), index.cohort(), model.stack([probe])
     if persons := rows.with_ids([id_ for id_ in ids if id_ not in met]):
         templates = [combine(person.templates) for person in persons]
         for entrant in map(

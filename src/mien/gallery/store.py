@@ -11,29 +11,42 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
+from mien.cipher import Cipher
 from mien.errors import GalleryError, ModelError
-from mien.gallery import schema
-from mien.gallery.cipher import Cipher
+from mien.gallery import log, schema
 from mien.gallery.database import Database
 from mien.gallery.index import Index
 from mien.gallery.migrations import FORMAT, migrate
-from mien.gallery.rows import Rows
-from mien.gallery.schema import blocks, models, people, state
+from mien.gallery.postgres import Postgres
+from mien.gallery.rows import Rows, new_revision
+from mien.gallery.schema import models, people, state
+from mien.gallery.sqlite import Sqlite
 from mien.model.methods import ENTRY_POINTS
 from mien.model.model import Model, load_model
+from mien.progress import say
 
-_SOONEST_EXPIRY = sql.select(sql.func.min(people.c.expires)).scalar_subquery().label("soonest_expiry")
-_STATE = sql.select(state, _SOONEST_EXPIRY)
+_LAST_EXPIRY = sql.select(sql.func.max(people.c.expires)).where(people.c.expires <= sql.bindparam("now"))
+_STATE = sql.select(state, _LAST_EXPIRY.scalar_subquery().label("last_expiry"))
+_SCRUB_S = 2.0
+
+
+def open_database(location: str, read_only: bool) -> Database:
+    if "://" not in location:
+        return Sqlite(location, read_only)
+    if not location.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        raise GalleryError("a gallery is a file's path or a postgresql:// URL")
+    return Postgres(location, read_only)
 
 
 class Store:
     """Every transaction first reads the one state row, so other processes' changes are seen at once."""
 
-    def __init__(self, location: str, key: bytes | None) -> None:
-        self.database = Database(location)
+    def __init__(self, database: Database, key: bytes | None) -> None:
+        self.database = database
         self.key = key
         self.is_backup = False
-        self._migrated_copy: Database | None = None
+        self.last_model: Model | None = None  # The one that the next probe is likely to need.
+        self._copy: Database | None = None
         self._cipher = Cipher(None, b"")
         self._index = Index()
         self._index_of: tuple[str, bytes, bool] | None = None
@@ -59,9 +72,30 @@ class Store:
             )
         self.is_backup = self.database.is_backup()
         if version < FORMAT:
-            self._migrated_copy = self.database.copy_in_memory() if self.is_backup else None
-            self._migrate(self._migrated_copy or self.database)
+            self._migrate(self.private().database)
         return True
+
+    def private(self) -> "Store":
+        """Give the store to change for the sake of reading. For a backup it is a copy in memory, which is
+        read from then on."""
+        if not self.is_backup:
+            return self
+        self._copy = self._copy or self.database.copy_in_memory()
+        return Store(self._copy, self.key)
+
+    def put_to_use(self) -> None:
+        """Make an export a gallery in daily use, which logs its decisions and erases who has expired."""
+        if self.is_backup:
+            self.database.prepare()
+            self.leave_copy()
+            self.is_backup = False
+
+    def leave_copy(self) -> None:
+        """Go back to a backup's own file, which is about to be changed."""
+        if copy := self._copy:
+            self._migrate(self.database)
+            self._copy = None
+            copy.close()
 
     def _migrate(self, database: Database) -> None:
         with database.write() as connection:
@@ -72,19 +106,19 @@ class Store:
                 raise GalleryError(f"{database.name} is damaged, and was left as it is ({error})") from error
 
     def close(self) -> None:
-        for database in filter(None, (self.database, self._migrated_copy)):
+        for database in filter(None, (self.database, self._copy)):
             database.close()
 
     def create(self, model: Model) -> None:
         file = model_file(model)
-        self.database.prepare_file()
+        self.database.prepare()
         with self.database.write() as connection:
             schema.metadata.create_all(connection)
             if connection.scalar(sql.select(state.c.format)) is None:
                 cipher = new_cipher(self.key)
                 first = {
                     "format": FORMAT,
-                    "revision": 0,
+                    "revision": new_revision(),
                     "next_id": 0,
                     "salt": cipher.salt,
                     "key_check": cipher.check,
@@ -93,52 +127,58 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Rows]:
-        with (self._migrated_copy or self.database).connect() as connection:
+        with (self._copy or self.database).connect() as connection:
             yield self._rows(connection)
 
     @contextmanager
     def snapshot(self) -> Iterator[Rows]:
-        with (self._migrated_copy or self.database).snapshot() as connection:
+        with (self._copy or self.database).snapshot() as connection:
             yield self._rows(connection)
 
     @contextmanager
-    def writing(self) -> Iterator[Rows]:
-        """Anyone whose consent has run out is erased first, which frees their name."""
-        if copy := self._migrated_copy:
-            self._migrate(self.database)
-            self._migrated_copy = None
-            copy.close()
-        while True:
-            with self.database.write() as connection:
-                rows = self._rows(connection)
-                if not (expired := rows.expired_ids()):
-                    yield rows
-                    return
-                rows.delete(expired)
-                for id_ in expired:
-                    rows.note("expire", person=id_)
-            self.database.scrub()
+    def writing(self, token: str | None = None, wait_s: float | None = None) -> Iterator[Rows]:
+        self.leave_copy()
+        with self.database.write(wait_s) as connection:
+            yield self._rows(connection, token)
 
-    def erase_expired(self) -> None:
-        with self.writing():
-            pass
+    def note(
+        self, action: str, outcome: str = "done", person: int | None = None, token: str | None = None
+    ) -> None:
+        """Log something that changes nothing, without waiting for a writer. A backup logs nothing."""
+        if not self.is_backup:
+            self.database.append(log.new_entry(action, outcome, person, token, None))
+
+    def scrub(self, erased: bool = True) -> None:
+        """Overwrite what a change has deleted. The change is made, so this does not fail: if it has `erased`
+        something that has to stay for now, it says so, and housekeeping tries again."""
+        try:
+            obstacle = None if self.database.scrub(_SCRUB_S) else "another program is still reading it"
+        except GalleryError as error:
+            obstacle = str(error)
+        if obstacle and erased:
+            say(f"mien: {self.database.name} is changed, but its old bytes are overwritten later: {obstacle}")
 
     def index(self, rows: Rows) -> Index:
-        """The index as of `rows`, which must not have changed anything yet. Only changed blocks are read."""
+        """The index as of `rows`, which is no snapshot and has changed nothing yet. Only changed blocks are
+        read."""
         with self._lock:
-            if self._index_of != (
-                rewritten_with := (rows.state.fingerprint, rows.state.salt, rows.state.unchecked)
-            ):
-                self._index, self._index_of = Index(), rewritten_with
-            if self._index.revision < rows.state.revision:
-                for number, block in rows.blocks(blocks.c.revision > self._index.revision):
-                    try:
-                        self._index.put(number, block)
-                    except ValueError as error:
-                        raise GalleryError(
-                            f"{self.database.name}: the index is damaged, or is being rebuilt"
-                        ) from error
-                self._index.revision = rows.state.revision
+            written_with = rows.state.fingerprint, rows.state.salt, rows.state.unchecked
+            if self._index_of == written_with and self._index.view == rows.view:
+                return self._index
+            stored = rows.block_revisions()
+            if self._index_of != written_with or self._index.revisions.keys() - stored.keys():
+                self._index, self._index_of = Index(), written_with
+            changed = [
+                number for number, revision in stored.items() if self._index.revisions.get(number) != revision
+            ]
+            try:
+                for block in rows.blocks(changed):
+                    self._index.put(*block)
+            except ValueError as error:
+                raise GalleryError(
+                    f"{self.database.name}: the index is damaged, or is being rebuilt"
+                ) from error
+            self._index.show(rows.view, rows.expired_ids())
             return self._index
 
     def model(self, rows: Rows) -> Model:
@@ -152,9 +192,9 @@ class Store:
                 self._model = digest, Model.from_bytes(file or b"")
             return self._model[1]
 
-    def _rows(self, connection: Connection) -> Rows:
-        found = connection.execute(_STATE).one()
-        return Rows(connection, self._cipher_for(found), found, time.time())
+    def _rows(self, connection: Connection, token: str | None = None) -> Rows:
+        found = connection.execute(_STATE, {"now": (now := time.time())}).one()
+        return Rows(connection, self._cipher_for(found), found, now, token)
 
     def _cipher_for(self, found: Any) -> Cipher:
         """The cipher for a state row's `salt` and `key_check`."""

@@ -9,10 +9,12 @@ from typing import Any, Literal
 
 import sqlalchemy as sql
 
-from mien.gallery.database import Database
+from mien.gallery.rows import Rows
 from mien.gallery.schema import tokens
+from mien.gallery.store import Store
 
-Role = Literal["admin", "kiosk"]
+# A kiosk verifies and identifies, and a monitor only reads the metrics.
+Role = Literal["admin", "kiosk", "monitor"]
 
 
 @dataclass(frozen=True)
@@ -25,45 +27,49 @@ class Token:
 
 @dataclass(frozen=True)
 class Tokens:
-    database: Database
+    """Each change is logged, as made by the token `by`."""
 
-    def issue_kiosk(self, label: str) -> tuple[Token, str]:
+    store: Store
+    by: str | None = None
+
+    def issue(self, role: Literal["kiosk", "monitor"], label: str) -> tuple[Token, str]:
         """The token, and its secret, which cannot be had again."""
-        with self.database.write() as connection:
-            return _issue(connection, "kiosk", label)
+        with self.store.writing(self.by) as rows:
+            return _issue(rows, role, label)
 
     def issue_admin(self, replace: bool) -> str | None:
         """The secret of a new admin token, or None if there is one already and it is to stay."""
-        with self.database.write() as connection:
-            if not replace and connection.scalar(sql.select(tokens.c.id).where(tokens.c.role == "admin")):
+        is_admin = tokens.c.role == "admin"
+        if not replace and self._where(is_admin):  # So that a server starts while an import is under way.
+            return None
+        with self.store.writing(self.by) as rows:
+            if not replace and _found(rows.connection, is_admin):
                 return None
-            connection.execute(tokens.delete().where(tokens.c.role == "admin"))
-            return _issue(connection, "admin", "admin")[1]
+            _revoke(rows, is_admin)
+            return _issue(rows, "admin", "admin")[1]
 
     def find(self, secret: bytes) -> Token | None:
         return next(iter(self._where(tokens.c.digest == _digest(secret))), None)
 
-    def kiosks(self) -> list[Token]:
-        return self._where(tokens.c.role == "kiosk")
+    def issued(self) -> list[Token]:
+        """List all but the admin's."""
+        return self._where(tokens.c.role != "admin")
 
     def revoke(self, id_: str) -> Token | None:
-        with self.database.write() as connection:
-            wanted = tokens.c.id == id_, tokens.c.role == "kiosk"
-            row = connection.execute(sql.select(tokens).where(*wanted)).mappings().first()
-            connection.execute(tokens.delete().where(*wanted))
-        return None if row is None else _token(row)
+        with self.store.writing(self.by) as rows:
+            return next(iter(_revoke(rows, (tokens.c.id == id_) & (tokens.c.role != "admin"))), None)
 
     def _where(self, condition: sql.ColumnElement[bool]) -> list[Token]:
-        with self.database.connect() as connection:
-            return [
-                _token(row)
-                for row in connection.execute(
-                    sql.select(tokens).where(condition).order_by(tokens.c.issued)
-                ).mappings()
-            ]
+        with self.store.database.connect() as connection:
+            return _found(connection, condition)
 
 
-def _issue(connection: sql.Connection, role: Role, label: str) -> tuple[Token, str]:
+def _found(connection: sql.Connection, condition: sql.ColumnElement[bool]) -> list[Token]:
+    query = sql.select(tokens).where(condition).order_by(tokens.c.issued)
+    return [_token(row) for row in connection.execute(query).mappings()]
+
+
+def _issue(rows: Rows, role: Role, label: str) -> tuple[Token, str]:
     secret = f"mien_{secrets.token_urlsafe(32)}"
     values = {
         "id": secrets.token_hex(6),
@@ -72,8 +78,21 @@ def _issue(connection: sql.Connection, role: Role, label: str) -> tuple[Token, s
         "label": label,
         "issued": time.time(),
     }
-    connection.execute(tokens.insert().values(values))
-    return _token(values), secret
+    rows.connection.execute(tokens.insert().values(values))
+    _note(rows, "issue token", token := _token(values))
+    return token, secret
+
+
+def _revoke(rows: Rows, condition: sql.ColumnElement[bool]) -> list[Token]:
+    revoked = _found(rows.connection, condition)
+    rows.connection.execute(tokens.delete().where(condition))
+    for token in revoked:
+        _note(rows, "revoke token", token)
+    return revoked
+
+
+def _note(rows: Rows, action: str, token: Token) -> None:
+    rows.note(action, detail=f"{token.role} {token.id} {token.label}".rstrip())
 
 
 def _digest(secret: bytes) -> str:

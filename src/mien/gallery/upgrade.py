@@ -1,15 +1,13 @@
 """Moving a gallery to another model or another key, with nobody enrolled again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import TypeVar
 
 from mien.errors import GalleryError
 from mien.gallery.enrolment import cover_refusal
 from mien.gallery.records import Record
-from mien.gallery.rows import Rows
-from mien.gallery.schema import blocks, people, shapes, state
+from mien.gallery.rows import Rows, batches
+from mien.gallery.schema import blocks, marks, people, shapes, state
 from mien.gallery.shapes import unpack_shape
 from mien.gallery.store import Store, keep_model, model_file, new_cipher
 from mien.model.model import Model
@@ -18,7 +16,6 @@ from mien.model.template import Template
 from mien.parallel import in_threads
 from mien.progress import track
 
-Item = TypeVar("Item")
 _PEOPLE_AT_ONCE = 64  # What an interruption can lose: under a second's work.
 
 
@@ -55,31 +52,31 @@ def reusable(store: Store, rows: Rows, model: Model) -> bool:
 def change_model(store: Store, model: Model) -> None:
     """New templates are staged beside the old, which keep serving until one transaction swaps them."""
     file = model_file(model)
-    store.erase_expired()
     with store.reading() as rows:
         unstaged = people.c.staged_for.is_distinct_from(model.fingerprint)
-        waiting = [] if is_current(rows, model) else rows.ids(unstaged)
-    for ids in batches(track(waiting, "embedding the gallery again", len(waiting))):
+        waiting = [] if is_current(rows, model) else rows.with_expired.ids(unstaged)
+    for ids in batches(track(waiting, "embedding the gallery again", len(waiting)), _PEOPLE_AT_ONCE):
         with store.reading() as rows:
-            persons, reuse = rows.with_ids(ids), reusable(store, rows, model)
+            persons, reuse = rows.with_expired.with_ids(ids), reusable(store, rows, model)
             stored = [(rows.shapes(person.id), person.templates if reuse else None) for person in persons]
         embedded = list(in_threads(lambda own: renewed(model, *own), stored))
         with store.writing() as rows:
-            for person, templates in zip(persons, embedded, strict=True):
+            for person, (made_from, _), templates in zip(persons, stored, embedded, strict=True):
                 if templates:
-                    rows.stage(person.id, templates)
+                    rows.stage(person.id, made_from, templates)
     with store.writing() as rows:
         if not is_current(rows, model):
             reuse = reusable(store, rows, model)
             rows.connection.execute(blocks.delete())
-            for persons in batches(rows.everyone()):
+            for persons in batches(rows.with_expired.everyone()):
                 rows.save([replace(p, templates=_new_templates(rows, p, model, reuse)) for p in persons])
         rows.connection.execute(
             state.update().values(unchecked=False, **keep_model(rows.connection, model, file))
         )
         rows.changed()
+        rows.erased()
         rows.note("upgrade")
-    store.database.scrub()
+    store.scrub()
 
 
 def _new_templates(rows: Rows, person: Record, model: Model, reuse: bool) -> list[Template]:
@@ -95,8 +92,11 @@ def _new_templates(rows: Rows, person: Record, model: Model, reuse: bool) -> lis
 
 def change_key(store: Store, key: bytes) -> None:
     """Encrypt everything anew, in one transaction."""
-    with store.writing() as old:
-        new = replace(old, cipher=new_cipher(key))
+    with store.writing() as rows:
+        old = rows.with_expired
+        new, removed = replace(old, cipher=new_cipher(key)), old.marks()
+        old.connection.execute(marks.delete())
+        new.add_marks(removed)
         old.connection.execute(blocks.delete())
         for persons in batches(track(old.everyone(), "encrypting", len(old.ids()))):
             stored = [(person.id, shape) for person in persons for shape in old.shapes(person.id)]
@@ -106,11 +106,7 @@ def change_key(store: Store, key: bytes) -> None:
             new.save(persons, stored)
         new.connection.execute(state.update().values(salt=new.cipher.salt, key_check=new.cipher.check))
         new.changed()
+        new.erased()
         new.note("rekey")
     store.key = key
-    store.database.scrub()
-
-
-def batches(items: Iterator[Item]) -> Iterator[list[Item]]:
-    while batch := list(islice(items, _PEOPLE_AT_ONCE)):
-        yield batch
+    store.scrub()

@@ -1,5 +1,6 @@
 """The application: the guard, the API, the health check, metrics and the page."""
 
+import asyncio
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,20 +16,28 @@ from starlette.formparsers import MultiPartParser
 
 from mien.data import EXAMPLES
 from mien.errors import MienError
+from mien.gallery.errors import ConflictError, UnknownScanError
 from mien.gallery.gallery import Gallery
+from mien.service.budget import Budget
 from mien.service.camera import Camera
 from mien.service.guard import Guard
 from mien.service.policy import Policy
 from mien.service.problems import MEDIA_TYPE, Problem, problem_for
-from mien.service.routes import recognition_routes, upkeep_routes
+from mien.service.routes import recognition_routes
 from mien.service.streams import stream_routes
 from mien.service.telemetry import Measured
+from mien.service.upkeep import upkeep_routes
 
 _PAGE = Path(__file__).parent / "page"
 
 
 def make_app(
-    gallery: Gallery, admin_token: str | None, max_upload_bytes: int, policy: Policy, camera: Camera | None
+    gallery: Gallery,
+    admin_token: str | None,
+    max_upload_bytes: int,
+    budget: Budget,
+    policy: Policy,
+    camera: Camera | None,
 ) -> FastAPI:
     """Build the application. With no `admin_token`, the one stored in the gallery counts."""
     # Starlette would write large uploads to a temporary file. Faces stay off the disk.
@@ -47,14 +56,17 @@ def make_app(
         responses={"4XX": problem, "5XX": problem},
     )
     telemetry = policy.telemetry
+    telemetry.memory.set_function(lambda: budget.held_bytes)
     app.include_router(recognition_routes(gallery, policy, camera))
-    app.include_router(stream_routes(gallery, policy, camera))
+    app.include_router(stream_routes(gallery, policy, budget, camera))
     app.include_router(upkeep_routes(gallery))
 
     @app.get("/healthz", openapi_extra={"security": []})
-    def health() -> dict[str, str]:
-        """Answers 503 while the gallery cannot be read."""
-        len(gallery)
+    async def health() -> dict[str, str]:
+        """Answers 503 while a decision would fail, as when the disk is full or the camera has stopped."""
+        if camera is not None and camera.failed:
+            raise HTTPException(503, "the camera cannot be read")
+        await asyncio.to_thread(gallery.check_ready)
         return {"status": "ok"}
 
     @app.get("/metrics", response_class=PlainTextResponse)
@@ -77,12 +89,18 @@ def make_app(
     app.mount("/examples", StaticFiles(directory=EXAMPLES))
 
     async def answer_error(_: Request, error: Exception) -> Response:
+        if isinstance(error, ConflictError | UnknownScanError):
+            error = HTTPException(409 if isinstance(error, ConflictError) else 404, str(error))
         return problem_for(error)
 
     for kind in (MienError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, answer_error)
     app.add_middleware(
-        Guard, tokens=gallery.tokens, admin_token=admin_token, max_upload_bytes=max_upload_bytes
+        Guard,
+        tokens=gallery.tokens,
+        admin_token=admin_token,
+        max_upload_bytes=max_upload_bytes,
+        budget=budget,
     )
     app.add_middleware(Measured, telemetry=telemetry)
     schema = app.openapi()

@@ -2,64 +2,29 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from mien.errors import ScanError
-from mien.formats import parse, read_options
-from mien.formats.intrinsics import parse_intrinsics
-from mien.formats.source import Source
-from mien.gallery.records import Subject
+from mien.errors import MienError, ScanError
+from mien.gallery.records import EnrolledScan, Event, Subject
 from mien.gallery.search import Identification
 from mien.gallery.tokens import Token
 from mien.model.model import Decision
 from mien.results import Inspection
-from mien.scan import Scan, check_point_count
+from mien.service.strict import Fields
+from mien.service.uploads import MOST_FRAMES, Upload
 
-_MOST_FRAMES = 64
 Rate = Annotated[float | None, Field(gt=0, lt=1)]
 
 
-class Upload(BaseModel):
-    scan: list[UploadFile] = Field(
-        description="A scan, read by its file name's ending. Several are a burst.", max_length=_MOST_FRAMES
-    )
-    intrinsics: UploadFile | str | None = Field(None, description="A depth image's camera, as JSON.")
-    units: str | None = Field(None, description="mm, cm, m or in. By default they are inferred.")
-    scale: float | None = Field(None, description="Millimetres per unit.")
-    depth_scale: float | None = Field(None, description="A depth image's counts per metre.")
-    pixel_mm: float | None = Field(None, description="Read images as orthographic, with pixels this wide.")
-    mirrored: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.scan[0].filename or ""
-
-    def scans(self, exactly: int | None = None) -> list[Scan]:
-        """They have no folder, so nothing in them can make a reader open another file."""
-        if exactly not in (None, len(self.scan)):
-            raise ScanError(f"this call takes exactly {exactly} scan part(s), not {len(self.scan)}")
-        given = self.intrinsics
-        text = (
-            given.encode(errors="replace") if isinstance(given, str) else given.file.read() if given else b""
-        )
-        camera = parse_intrinsics(text, "intrinsics") if text else None
-        options = read_options(self.units, self.scale, camera, self.depth_scale, self.pixel_mm, self.mirrored)
-        scans, points = [], 0
-        for part in self.scan:
-            scans.append(parse(Source(part.filename or "", part.file.read(), options)))
-            points += len(scans[-1].points)
-            check_point_count(points)
-        return scans
-
-
-class Terms(BaseModel):
+class Terms(Fields):
     consent: str | None = Field(None, description="A note of how consent was given.")
-    expires: date | None = Field(None, description="The day (UTC) on which the person is erased.")
+    expires: date | None = Field(None, description="The day (UTC) from which the person matches nothing.")
     allow_duplicate: bool = False
     force: bool = False
+    skip_repeats: bool = Field(False, description="Do not store again a scan that the person already has.")
 
     def terms(self) -> dict[str, Any]:
         """Give the terms as the keyword arguments of `Gallery.enroll`."""
@@ -70,8 +35,35 @@ class EnrolUpload(Terms, Upload):
     pass
 
 
-class ComparisonUpload(Upload):
+class VerifyUpload(Upload):
     fmr: Rate = Field(None, description="The share of strangers that may match. Not for kiosks.")
+
+
+class CompareUpload(VerifyUpload):
+    """With `second_scan`, the plain fields are the first side's alone."""
+
+    second_scan: list[UploadFile] = Field([], max_length=MOST_FRAMES)
+    second_intrinsics: UploadFile | str | None = None
+    second_units: str | None = None
+    second_scale: float | None = None
+    second_depth_scale: float | None = None
+    second_pixel_mm: float | None = None
+    second_mirrored: bool = False
+    second_depth_kind: str = "z"
+    second_baseline_mm: float | None = None
+
+    def sides(self) -> tuple[Upload, Upload]:
+        second = {name: getattr(self, f"second_{name}") for name in Upload.model_fields}
+        if self.second_scan:
+            return self, Upload.model_construct(**second)
+        if any(
+            value != Upload.model_fields[name].default for name, value in second.items() if name != "scan"
+        ):
+            raise MienError("the fields that begin with second_ need a second_scan")
+        if len(self.scan) != 2:
+            raise ScanError(f"this call takes exactly 2 scan parts, not {len(self.scan)}, or a second_scan")
+        one, other = (self.model_copy(update={"scan": [part]}) for part in self.scan)
+        return one, other
 
 
 class SearchUpload(Upload):
@@ -114,8 +106,39 @@ class PreviewedInspection(Inspection):
     preview: dict[str, str]
 
 
-class TokenRequest(BaseModel):
-    label: str = Field("", max_length=200, pattern=r"^[^\x00-\x1f]*$", description="Where the token is used.")
+class Changes(Fields):
+    """What is left out stays as it is, and null clears a note or an expiry."""
+
+    name: str = ""
+    consent: str | None = None
+    expires: date | None = None
+
+
+class Merger(Fields):
+    into: str = Field(description="The name that stays.")
+    force: bool = Field(False, description="Merge them even if their faces do not match.")
+
+
+@dataclass(frozen=True)
+class PicturedScan(EnrolledScan):
+    """`picture` is a PNG of the stored face, as a data: URL."""
+
+    picture: str
+
+
+@dataclass(frozen=True)
+class LogPage:
+    """A page of the log, newest first. Give `next` as `before` for the following one."""
+
+    events: list[Event]
+    next: int | None
+
+
+class TokenRequest(Fields):
+    label: Annotated[
+        str, Field(max_length=200, pattern=r"^[^\x00-\x1f]*$", description="Where it is used.")
+    ] = ""
+    role: Literal["kiosk", "monitor"] = "kiosk"
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from mien.service.guard import Caller
 from mien.service.policy import Policy, ServedDoor
 
 _ENROLMENT_S = 45.0  # The door is shut meanwhile, so an enrolment that nobody comes to must end.
+_ENDED = "The recording has ended."
 _log = logging.getLogger("mien")
 
 
@@ -53,12 +54,13 @@ class Camera:
     ) -> None:
         self._open_frames, self._replay, self._gallery = open_frames, replay, gallery
         self._frames = open_frames()
-        self._door = ServedDoor(gallery, policy, Caller("camera", admin=False))
+        self._door = ServedDoor(gallery, policy, Caller("camera", "kiosk"))
         self._guide: Guide | None = None
         self._seeing, self._enrolling = threading.Lock(), threading.Lock()
         self._enough, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.view = View(Status(State.EMPTY))
+        self.failed = False
 
     def __enter__(self) -> None:
         self._thread.start()
@@ -85,16 +87,16 @@ class Camera:
             self._enrolling.release()
 
     def _run(self) -> None:
-        trouble = "The recording has ended."
+        trouble = "The camera cannot be read."
         try:
             self._play(self._frames)
             while self._replay and not self._stopping.is_set():
                 self._play(self._open_frames())
+            trouble = _ENDED
         except MienError as error:
             _log.error("%s", error)
-            trouble = "The camera cannot be read."
         finally:
-            self.view = View(trouble=trouble)
+            self.view, self.failed = View(trouble=trouble), trouble != _ENDED
             self._enough.set()
 
     def _play(self, frames: Iterator[Scan]) -> None:

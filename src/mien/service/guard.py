@@ -8,24 +8,28 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketDisconnect
 
 from mien.errors import MienError
-from mien.gallery.tokens import Tokens
+from mien.gallery.tokens import Role, Tokens
 from mien.parallel import cores
+from mien.service.budget import Account, Budget
 from mien.service.problems import close_with, problem_for
 
-_PUBLIC = re.compile(r"/|/kiosk|/healthz|/(page|examples)/[\w.]+")
-_FOR_KIOSKS = re.compile(r"/v1/identify|/v1/subjects/.*/verify", re.DOTALL)
-_STREAMS_FOR_KIOSKS = ("/v1/door", "/v1/screen")
+_PUBLIC = re.compile(r"/|/kiosk|/healthz|/(page|examples)/[\w.-]+")
+# What each role but the admin may call, as a method and a path, and how that is put into words.
+_ALLOWED = {
+    "kiosk": (r"POST /v1/(identify|subjects/.*/verify)|STREAM /v1/(door|screen)", "verify and identify"),
+    "monitor": (r"GET /metrics", "read the metrics"),
+}
 _MOST_STREAMS_EACH = 8  # So that one token cannot take all of the server's places.
+_MOST_FIELD_BYTES = 1_000_000  # A body with no files in it takes many times its size to parse.
 # A browser cannot set a WebSocket's headers. It offers this subprotocol, and "bearer." with its token in hex.
 SUBPROTOCOL = "mien"
-_UPLOAD_S = 120.0  # A stalled upload gives up its place after this long.
+_UPLOAD_S, _SILENCE_S = 120.0, 30.0  # An upload gives up its place after this long in all, or with no byte.
 _HEADERS = [
     (
         b"content-security-policy",
@@ -40,20 +44,26 @@ _HEADERS = [
 @dataclass(frozen=True)
 class Caller:
     id: str
-    admin: bool
+    role: Role
+    label: str = ""
+
+    @property
+    def admin(self) -> bool:
+        return self.role == "admin"
 
 
 class Guard:
-    """Everything needs the admin token unless it is listed above, so a new route is closed by default."""
+    """Everything needs the admin token unless it is listed above, so a new route is closed by default.
 
-    def __init__(self, app: ASGIApp, tokens: Tokens, admin_token: str | None, max_upload_bytes: int) -> None:
-        self.app, self.tokens, self.admin_token, self.max_upload_bytes = (
-            app,
-            tokens,
-            admin_token,
-            max_upload_bytes,
-        )
-        self.places = 8 * cores()  # Each waits for a fraction of a second at most.
+    Each token has places of its own for its uploads, and so one that stalls keeps out nobody else.
+    """
+
+    def __init__(
+        self, app: ASGIApp, tokens: Tokens, admin_token: str | None, max_upload_bytes: int, budget: Budget
+    ) -> None:
+        self.app, self.tokens, self.admin_token = app, tokens, admin_token
+        self.max_upload_bytes, self.budget = max_upload_bytes, budget
+        self.uploads, self.most_uploads_each = Counter[str](), 8 * cores()
         self.streams, self.most_streams = Counter[str](), 16 * cores()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -65,30 +75,37 @@ class Guard:
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
-        uploads = scope["method"] == "POST"
+        if scope["method"] in ("GET", "HEAD") and _PUBLIC.fullmatch(scope["path"]):
+            return await self.app(scope, receive, send_with_headers)
+        headers, uploads = Headers(scope=scope), int(scope["method"] in ("POST", "PATCH"))
+        has_files = headers.get("content-type", "").lower().startswith("multipart/form-data")
+        most_bytes = self.max_upload_bytes if has_files else min(self.max_upload_bytes, _MOST_FIELD_BYTES)
         try:
-            headers = Headers(scope=scope)
-            if not (scope["method"] in ("GET", "HEAD") and _PUBLIC.fullmatch(scope["path"])):
-                scope["caller"] = caller = await self._caller(scope)
-                if not (caller.admin or (uploads and _FOR_KIOSKS.fullmatch(scope["path"]))):
-                    raise HTTPException(403, "a kiosk token may only verify and identify")
-            self._check_size(int(headers.get("content-length", 0)))
-            if uploads and not self.places:
+            caller = await self._admitted(scope, scope["method"])
+            _check_size(int(headers.get("content-length", 0)), most_bytes)
+            if uploads and self.uploads[caller.id] >= self.most_uploads_each:
                 raise HTTPException(503, "the server is busy; try again", {"Retry-After": "1"})
         except (HTTPException, MienError) as error:
             return await problem_for(error)(scope, receive, send_with_headers)
-        self.places -= uploads
+        self.uploads[caller.id] += uploads
         try:
-            await self.app(scope, self._limited(receive), send_with_headers)
+            with self.budget.account(caller.id) as scope["account"]:
+                await self.app(scope, _limited(receive, most_bytes, scope["account"]), send_with_headers)
         finally:
-            self.places += uploads
+            self.uploads -= Counter({caller.id: uploads})
+
+    async def _admitted(self, scope: Scope, method: str) -> Caller:
+        scope["caller"] = caller = await self._caller(scope)
+        if not caller.admin:
+            calls, in_words = _ALLOWED[caller.role]
+            if not re.fullmatch(calls, f"{method} {scope['path']}", re.DOTALL):
+                raise HTTPException(403, f"a {caller.role} token may only {in_words}")
+        return caller
 
     async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         """The token is checked again at each message, so revoking it counts at once here too."""
         try:
-            scope["caller"] = caller = await self._caller(scope)
-            if not (caller.admin or scope["path"] in _STREAMS_FOR_KIOSKS):
-                raise HTTPException(403, "a kiosk token may only verify and identify")
+            caller = await self._admitted(scope, "STREAM")
             if self.streams.total() >= self.most_streams or self.streams[caller.id] >= _MOST_STREAMS_EACH:
                 raise HTTPException(503, "too many streams are open; close one", {"Retry-After": "5"})
         except (HTTPException, MienError) as error:
@@ -124,31 +141,37 @@ class Guard:
                 scheme, secret = "bearer", bytes.fromhex(found[1])
         if scheme.lower() == "bearer" and secret:
             if self.admin_token and hmac.compare_digest(secret, self.admin_token.encode()):
-                return Caller("admin", admin=True)
-            token = await run_in_threadpool(self.tokens.find, secret)
+                return Caller("admin", "admin")
+            # These threads are not those in which the admin's changes wait for the gallery's lock.
+            token = await asyncio.to_thread(self.tokens.find, secret)
             # MIEN_TOKEN takes the place of any admin token that was made before.
-            if token and (token.role == "kiosk" or not self.admin_token):
-                return Caller(token.id, token.role == "admin")
+            if token and (token.role != "admin" or not self.admin_token):
+                return Caller(token.id, token.role, token.label)
         raise HTTPException(
             401, "give a valid token as: Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"}
         )
 
-    def _check_size(self, size: int) -> None:
-        if size > self.max_upload_bytes:
-            raise HTTPException(413, f"a request may have at most {self.max_upload_bytes:,} bytes")
 
-    def _limited(self, receive: Receive) -> Receive:
-        size, deadline = 0, asyncio.get_running_loop().time() + _UPLOAD_S
+def _check_size(size: int, most_bytes: int) -> None:
+    if size > most_bytes:
+        raise HTTPException(413, f"a request may have at most {most_bytes:,} bytes")
 
-        async def limited() -> Message:
-            nonlocal size
-            try:
-                async with asyncio.timeout_at(deadline):
-                    message = await receive()
-            except TimeoutError:
-                raise HTTPException(408, "the upload took too long") from None
-            size += len(message.get("body", b""))
-            self._check_size(size)
-            return message
 
-        return limited
+def _limited(receive: Receive, most_bytes: int, account: Account) -> Receive:
+    """Count a body's bytes as they come, so that a promise of many costs nothing."""
+    size, clock = 0, asyncio.get_running_loop().time
+    deadline = clock() + _UPLOAD_S
+
+    async def limited() -> Message:
+        nonlocal size
+        try:
+            async with asyncio.timeout_at(min(deadline, clock() + _SILENCE_S)):
+                message = await receive()
+        except TimeoutError:
+            raise HTTPException(408, "the upload took too long") from None
+        size += len(body := message.get("body", b""))
+        _check_size(size, most_bytes)
+        account.charge(len(body))
+        return message
+
+    return limited

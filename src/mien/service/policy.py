@@ -1,17 +1,22 @@
 """What holds for every decision of one server, whether on an upload, a stream or its own camera."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
 
 from mien.door.door import Door, Status
-from mien.errors import MienError
+from mien.errors import MienError, NoFaceError, ScanError
 from mien.gallery.gallery import Gallery
 from mien.model.scale import DEFAULT_FMR, DEFAULT_FPIR
 from mien.scan import Scan
 from mien.service.guard import Caller
 from mien.service.telemetry import Telemetry
-from mien.service.throttle import Throttle
+from mien.service.throttle import Throttle, Throttled
 from mien.service.webhook import Webhook
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -38,17 +43,54 @@ class Policy:
         return min(self.fpir, self.fmr * max(len(gallery), 1)) if stricter else None
 
 
+class Station:
+    """The gallery as one token decides with it, on one `claim` or by searching: throttled, counted and
+    logged."""
+
+    def __init__(self, gallery: Gallery, policy: Policy, caller: Caller, claim: str | None = None) -> None:
+        self.gallery = gallery.used_by(caller.id, partial(policy.throttle.bars, caller))
+        self._policy, self._caller, self._claim = policy, caller, claim
+
+    def attempt(self, decide: Callable[[], Result]) -> Result:
+        """Make one decision, unless the throttle forbids it. A false result counts as a failure."""
+        try:
+            self.admit()
+            result = decide()
+        except (NoFaceError, ScanError, Throttled) as error:
+            self._policy.telemetry.count_refusal(self._caller, error)
+            raise
+        self.count("match" if result else "no match")
+        return result
+
+    def admit(self) -> None:
+        """Raise a 429 while throttled. Only the first of a run is logged, so that it cannot fill the log."""
+        try:
+            self._policy.throttle.check(self._caller, self._claim)
+        except Throttled as error:
+            if error.first:
+                self.log("throttled")
+            raise
+
+    def count(self, outcome: str) -> None:
+        self._policy.throttle.count(self._caller, self._claim, outcome == "match")
+        self._policy.telemetry.count_decision(self._caller, "verify" if self._claim else "identify", outcome)
+
+    def log(self, outcome: str) -> None:
+        self.gallery.log_visit(self._claim, outcome, None)
+
+
 class ServedDoor:
     """A door under a server's policy. A visit counts once toward the throttle, and a match calls the
     webhook."""
 
     def __init__(self, gallery: Gallery, policy: Policy, caller: Caller, claim: str | None = None) -> None:
-        self.door = Door(gallery, claim, liveness=policy.liveness, fmr=policy.fmr, fpir=policy.fpir)
-        self._policy, self._caller = policy, caller
+        self._station = station = Station(gallery, policy, caller, claim)
+        self.door = Door(station.gallery, claim, liveness=policy.liveness, fmr=policy.fmr, fpir=policy.fpir)
+        self._webhook, self._caller = policy.webhook, caller
 
     def see(self, frame: Scan) -> Status:
         """Raises a 429 while the caller or the claimed person is throttled."""
-        self._policy.throttle.check(self._caller, self.door.claim)
+        self._station.admit()
         self._report(status := self.door.see(frame))
         return status
 
@@ -60,11 +102,9 @@ class ServedDoor:
     def _report(self, status: Status | None) -> None:
         if status is None or not status.decided:
             return
-        policy, claim = self._policy, self.door.claim
-        policy.throttle.count(self._caller, claim, bool(status))
-        policy.telemetry.decisions.labels("verify" if claim else "identify", bool(status)).inc()
-        if status and policy.webhook:
+        self._station.count(status.state.value)
+        if status and self._webhook:
             at = datetime.now(UTC).isoformat(timespec="seconds")
-            policy.webhook.send(
+            self._webhook.send(
                 {"state": status.state, "subject": status.subject, "door": self._caller.id, "at": at}
             )

@@ -4,6 +4,8 @@ import contextlib
 import ipaddress
 import signal
 import socket
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +15,10 @@ from mien.data import EXAMPLES
 from mien.errors import MienError
 from mien.formats import read_scan
 from mien.gallery.gallery import Gallery
+from mien.gallery.housekeeping import EVERY_S
 from mien.progress import say
 from mien.service.app import make_app
+from mien.service.budget import Budget
 from mien.service.camera import Camera
 from mien.service.policy import Policy
 
@@ -57,6 +61,7 @@ def run(
     admin_token: str | None,
     new_admin_token: bool,
     max_upload_bytes: int,
+    budget: Budget,
     policy: Policy,
     camera: Camera | None,
 ) -> None:
@@ -68,8 +73,9 @@ def run(
         raise MienError(f"on a network, MIEN_TOKEN needs at least {_SHORTEST_EXPOSED_TOKEN} characters")
     # The access log is off because paths hold people's names.
     config = uvicorn.Config(
-        make_app(gallery, admin_token, max_upload_bytes, policy, camera),
+        make_app(gallery, admin_token, max_upload_bytes, budget, policy, camera),
         ws_max_size=min(max_upload_bytes, _LARGEST_MESSAGE),
+        ws_max_queue=2,
         ws_per_message_deflate=False,
         ssl_certfile=address.tls_cert,
         ssl_keyfile=address.tls_key,
@@ -83,6 +89,7 @@ def run(
         config.load()
     except OSError as error:
         raise MienError(f"the TLS certificate and key cannot be used: {error}") from error
+    gallery.put_to_use()
     with contextlib.suppress(MienError):  # So that the first caller waits for no upgrade or kernel.
         gallery.upgrade()
         gallery.model.embed(read_scan(EXAMPLES / "person1.ply"))
@@ -91,5 +98,21 @@ def run(
     say(f"Serving on http{'s' if address.tls_cert else ''}://{f'[{host}]' if ':' in host else host}:{port}/")
     # Uvicorn finishes the calls in flight and then raises the signal again. By then stopping is success.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    with contextlib.suppress(KeyboardInterrupt), camera or contextlib.nullcontext():
+    with contextlib.suppress(KeyboardInterrupt), _tidying(gallery), camera or contextlib.nullcontext():
         uvicorn.Server(config).run([listener])
+
+
+@contextlib.contextmanager
+def _tidying(gallery: Gallery) -> Iterator[None]:
+    """Keep up the gallery's chores, such as erasing who is due, even while nobody calls."""
+    stopping = threading.Event()
+
+    def keep_tidy() -> None:
+        while not stopping.wait(EVERY_S):
+            gallery.tidy()
+
+    threading.Thread(target=keep_tidy, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopping.set()

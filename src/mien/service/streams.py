@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
-from starlette.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from mien.cameras.frame import frame_scan
@@ -14,12 +14,16 @@ from mien.errors import MienError, ScanError
 from mien.formats.intrinsics import parse_intrinsics
 from mien.formats.source import ReadOptions
 from mien.gallery.gallery import Gallery
+from mien.memory import metered
 from mien.results import fields
 from mien.scan import Intrinsics, Scan
+from mien.service.budget import Account, Budget
 from mien.service.camera import Camera
 from mien.service.guard import SUBPROTOCOL
 from mien.service.policy import Policy, ServedDoor
 from mien.service.problems import close_with
+from mien.service.strict import check_query
+from mien.service.uploads import FINDING_FACTOR
 
 _IDLE_S = 120.0  # A stream that sends nothing for this long gives up its place.
 _MOST_PIXELS = 2_100_000  # Full HD, which no depth camera exceeds.
@@ -27,7 +31,7 @@ _TIME_BYTES = 8
 _SCREEN_S = 0.05
 
 
-def stream_routes(gallery: Gallery, policy: Policy, camera: Camera | None) -> APIRouter:
+def stream_routes(gallery: Gallery, policy: Policy, budget: Budget, camera: Camera | None) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
     @router.websocket("/door")
@@ -35,27 +39,29 @@ def stream_routes(gallery: Gallery, policy: Policy, camera: Camera | None) -> AP
         """A text message gives the intrinsics. Each binary one is a frame, and is answered with the
         status."""
         await _accept(socket)
-        served, intrinsics = None, None
+        served, intrinsics, caller = None, None, socket.scope["caller"]
         try:
-            served = await run_in_threadpool(ServedDoor, gallery, policy, socket.scope["caller"], claim)
+            check_query(socket, ["claim"])
+            served = await asyncio.to_thread(ServedDoor, gallery, policy, caller, claim)
             while (message := await asyncio.wait_for(socket.receive(), _IDLE_S))[
                 "type"
             ] == "websocket.receive":
-                if message.get("bytes") is None:
-                    intrinsics = parse_intrinsics(message["text"].encode(errors="replace"), "the intrinsics")
-                else:
-                    status = await run_in_threadpool(_see, served, message["bytes"], intrinsics)
-                    await socket.send_json(status)
+                with budget.account(caller.id) as account:
+                    if message.get("bytes") is None:
+                        intrinsics = await asyncio.to_thread(_intrinsics, message["text"], account)
+                        continue
+                    status = await asyncio.to_thread(_see, served, message["bytes"], intrinsics, account)
+                await socket.send_json(status)
         except TimeoutError:
             await close_with(socket.send, HTTPException(408, "no frame came for two minutes"))
-        except (MienError, HTTPException) as error:
+        except (MienError, HTTPException, RequestValidationError) as error:
             await close_with(socket.send, error)
         except WebSocketDisconnect:
             pass
         finally:
             if served is not None:
                 with suppress(MienError):
-                    await run_in_threadpool(served.finish)
+                    await asyncio.to_thread(served.finish)
 
     @router.websocket("/screen")
     async def screen(socket: WebSocket) -> None:
@@ -69,7 +75,7 @@ def stream_routes(gallery: Gallery, policy: Policy, camera: Camera | None) -> AP
         with suppress(WebSocketDisconnect):
             while not leaving.done():
                 if (view := camera.view) != shown:
-                    await socket.send_json(await run_in_threadpool(view.for_screen))
+                    await socket.send_json(await asyncio.to_thread(view.for_screen))
                     shown = view
                 await asyncio.wait([leaving], timeout=_SCREEN_S)
         leaving.cancel()
@@ -81,8 +87,16 @@ async def _accept(socket: WebSocket) -> None:
     await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope.get("subprotocols", ()) else None)
 
 
-def _see(door: ServedDoor, data: bytes, camera: Intrinsics | None) -> dict[str, Any]:
-    return fields(door.see(_frame(data, camera)))
+def _intrinsics(text: str, account: Account) -> Intrinsics:
+    with metered(account.charge):
+        return parse_intrinsics(text.encode(errors="replace"), "the intrinsics")
+
+
+def _see(door: ServedDoor, data: bytes, camera: Intrinsics | None, account: Account) -> dict[str, Any]:
+    with metered(account.charge):
+        frame = _frame(data, camera)
+    account.charge(FINDING_FACTOR * frame.nbytes)
+    return fields(door.see(frame))
 
 
 def _frame(data: bytes, camera: Intrinsics | None) -> Scan:

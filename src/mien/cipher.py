@@ -1,4 +1,4 @@
-"""Encryption of a gallery's personal data, with AES-256-GCM."""
+"""Encryption of personal data in a gallery or the template cache, with AES-256-GCM."""
 
 import hmac
 import os
