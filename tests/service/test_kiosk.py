@@ -6,9 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 import mien
+from tests.browsers import check_layout, launched
 from tests.door.recordings import arrays, enrol_visitor, record_realsense
-from tests.service.server import TOKEN, Server
-from tests.service.test_page import page, screenshot, sign_in  # noqa: F401 - `page` is a fixture.
+from tests.service.desk import enrol, go, opened, sign_in
+from tests.service.server import Server
 from tests.service.test_streams import play, stream
 
 
@@ -23,8 +24,14 @@ def server(request, tmp_path):
         yield running
 
 
+@pytest.fixture
+def page(server):
+    with launched("chromium") as browser, opened(browser, server.url) as page:
+        yield page
+
+
 @pytest.mark.parametrize("server", ["visit"], indirect=True)
-def test_the_kiosk_asks_and_then_welcomes(server, page, tmp_path):  # noqa: F811
+def test_the_kiosk_asks_and_then_welcomes(server, page, tmp_path):
     token = server.admin.post("/v1/tokens").json()["token"]
     page.goto(f"{server.url}/kiosk")
     for typed in ("“wrong”", token):
@@ -32,12 +39,13 @@ def test_the_kiosk_asks_and_then_welcomes(server, page, tmp_path):  # noqa: F811
         page.keyboard.press("Enter")
         if typed != token:
             expect(page.get_by_role("alert")).to_contain_text("not valid")
-    for name, words in (("empty", "Step up"), ("hint", "open your mouth"), ("welcome", "Welcome, visitor")):
+            check_layout(page, "kiosk-sign-in")
+    for words in ("Step up", "open your mouth", "Welcome, visitor"):
         page.wait_for_function(
             "words => document.querySelector('#message').textContent.includes(words)", arg=words
         )
-        screenshot(page, f"kiosk-{name}")
     expect(page.get_by_alt_text("The face at the camera")).to_have_js_property("naturalWidth", 220)
+    check_layout(page, "kiosk")
     with stream(server, token, "/v1/screen") as socket:
         assert not any("score" in socket.recv(30).partition('"face"')[0] for _ in range(10))
 
@@ -50,14 +58,13 @@ def test_the_kiosk_asks_and_then_welcomes(server, page, tmp_path):  # noqa: F811
 
 
 @pytest.mark.parametrize("server", ["enrolment"], indirect=True)
-def test_the_page_guides_an_enrolment(server, page):  # noqa: F811
-    sign_in(page, TOKEN)
-    page.get_by_role("link", name="Camera").click()
-    page.get_by_label("Their name").fill("Ada")
-    page.get_by_label("How they agreed").fill("form 9")
-    page.get_by_role("button", name="Start").click()
+def test_the_page_guides_an_enrolment(server, page):
+    sign_in(page)
+    go(page, "Camera")
+    expect(page.locator("#camera")).to_be_visible()
+    outcome = enrol(page, "Ada", "form 9")
     page.wait_for_function("() => document.querySelector('#guidance').textContent.includes('to your')")
-    screenshot(page, "guided")
-    expect(page.locator("#enrolled")).to_contain_text("Enrolled Ada")
+    expect(outcome).to_contain_text("Enrolled Ada")
+    check_layout(page, "camera")
     assert server.admin.get("/v1/subjects/Ada").json()["consent"] == "form 9"
     assert httpx.post(f"{server.url}/v1/subjects/Bob/views", json={}, trust_env=False).status_code == 401

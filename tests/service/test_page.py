@@ -1,121 +1,268 @@
-"""The page in a real browser. MIEN_TEST_SCREENSHOTS names a folder for pictures of each step."""
+"""The desk's page, in Chromium and in Firefox."""
 
-import os
+import json
+import re
 import shutil
-from pathlib import Path
+import zipfile
+from urllib.parse import quote
 
+import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from PIL import Image
+from playwright.sync_api import expect
 
 from mien.data import EXAMPLES
-from tests.conftest import lacking
-from tests.service.server import TOKEN
+from tests.browsers import check_layout, launched
+from tests.service.desk import choose, enrol, go, link, opened, press, sign_in
+from tests.service.server import TOKEN, Server, parts
 
 MARKUP = "<img src=x onerror=document.title='ran'>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-expect.set_options(timeout=30_000)
+DEPTH = np.array(Image.open(EXAMPLES / "person2_camera.png"))
+FOR_PROGRAMMERS = re.compile(r"--|Error|\(.*\)|allow the duplicate|force it|intrinsics")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("desk") / "people.db") as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    with launched(request.param) as running:
+        yield running
 
 
 @pytest.fixture
-def page(server):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        lacking("Chromium is not installed")
-    with sync_playwright() as playwright:
-        page, faults = (
-            playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page(
-                viewport={"width": 1024, "height": 768}
-            ),
-            [],
-        )
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on(
-            "request",
-            lambda request: request.url.startswith((server.url, "data:")) or faults.append(request.url),
-        )
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(server.url)
+def page(browser, server):
+    """Signed in, with nobody enrolled."""
+    for name in enrolled(server):
+        server.admin.delete(f"/v1/subjects/{quote(name, safe='')}").raise_for_status()
+    with opened(browser, server.url) as page:
+        sign_in(page)
+        expect(page.locator("#desk")).to_be_visible()
         yield page
-        assert (faults, page.title()) == ([], "mien")
 
 
-def screenshot(page, name):
-    if folder := os.environ.get("MIEN_TEST_SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / f"{name}.png")
+def enrolled(server):
+    return {person["subject"]: person for person in server.admin.get("/v1/subjects").json()["subjects"]}
 
 
-def sign_in(page, token):
-    expect(page.get_by_label("Admin token")).to_be_focused()
-    page.keyboard.type(token)
+def add(server, name, *examples, **terms):
+    path = f"/v1/subjects/{quote(name, safe='')}/scans"
+    server.admin.post(path, files=parts(*examples), data=terms).raise_for_status()
+
+
+def test_a_result_outlives_neither_its_scan_nor_its_person(page, server, tmp_path):
+    add(server, "Ada", "person1.ply")
+    answer, latest = page.locator("#answer"), tmp_path / "latest.ply"
+    for example, verdict in (("person1_laughing.ply", "This is Ada"), ("stranger.ply", "Not recognised")):
+        shutil.copy(EXAMPLES / example, latest)
+        choose(page, latest)
+        expect(answer).to_be_empty()
+        expect(page.locator("#desk [type=file]")).to_have_value("")  # A browser ignores the same file again.
+        press(page, "Identify")
+        expect(answer).to_contain_text(verdict)
+    page.get_by_label("Or check a name").fill("Ada")
     page.keyboard.press("Enter")
+    expect(answer).to_contain_text("No match for Ada")
+    expect(answer).to_contain_text("no more alike than two strangers")
 
+    choose(page, "person1.ply")
+    link(page, hold="identify")
+    press(page, "Identify")
+    choose(page, "person3.ply")
+    link(page, hold=None)
+    choose(page, "person1_laughing.ply")
+    expect(answer).to_be_empty()
 
-def choose(page, example, verdict):
-    page.locator("#desk select").select_option(example)
-    expect(page.locator("#quality")).to_contain_text(verdict)
-
-
-def test_enrol_identify_refuse_and_remove(page):
-    answer = page.locator("#answer")
-    sign_in(page, "wrong")
-    expect(page.get_by_role("alert")).to_contain_text("not the admin token")
-    sign_in(page, TOKEN)
-    for name, example in ((MARKUP, "person1.ply"), ("Zoë/李", "person3.ply"), ("person2", "person2.ply")):
-        choose(page, example, "A usable face")
-        page.get_by_label("Name", exact=True).fill(name)
-        page.get_by_role("button", name="Enrol").click()
-        expect(answer).to_contain_text("note how they gave consent")
-        page.keyboard.type(f"Signed by {name}")
-        page.get_by_role("button", name="Enrol").press("Enter")
-        expect(answer).to_contain_text(f"Enrolled {name}")
-
-    page.locator("#desk input[type=file]").set_input_files(
-        [EXAMPLES / "person2_camera.png", EXAMPLES / "person2_camera.json"]
-    )
-    page.get_by_role("button", name="Identify").click()
-    expect(answer).to_contain_text("This is person2")
-    screenshot(page, "identified")
+    press(page, "Identify")
+    expect(answer).to_contain_text("This is Ada")
+    check_layout(page, "identified")
     canvas = page.locator("canvas")
+    expect(canvas).to_have_css("touch-action", re.compile("pan-y"))
     before = canvas.evaluate("canvas => canvas.toDataURL()")
     canvas.press("ArrowRight")
     canvas.evaluate("() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     assert canvas.evaluate("canvas => canvas.toDataURL()") != before
+    server.admin.delete("/v1/subjects/Ada")
+    expect(answer).to_have_text("The person who matched is no longer enrolled under that name.")
 
-    choose(page, "stranger.ply", "A usable face")
-    expect(answer).to_be_empty()
-    page.get_by_role("button", name="Identify").click()
-    expect(answer).to_contain_text("Not recognised")
-    page.get_by_label("Name", exact=True).fill(MARKUP)
+
+def test_each_enrolment_has_its_own_terms_and_a_way_forward(page, server):
+    add(server, "Ada", "person1.ply")
+    choose(page, "person1_laughing.ply")
+    expect(enrol(page, "Eve", "Eve's form", "2999-01-01")).to_contain_text("already enrolled as Ada")
+    choose(page, "person3.ply")
+    page.locator("#desk").get_by_label("Consent note").fill("typed, and then they left")
+    choose(page, "person2.ply")
+    for label in ("Their name", "Consent note", "Erase on"):
+        expect(page.locator("#desk").get_by_label(label)).to_have_value("")
+    expect(enrol(page, MARKUP, "own form")).to_contain_text(f"Enrolled {MARKUP}")
+    expect(page.locator("#answer")).to_be_empty()
+    expect(enrol(page, "Ada")).to_contain_text("Ada was not enrolled")
+    choose(page, "person4.ply")
+    expect(enrol(page, "Ada")).to_contain_text("does not match the other scans of Ada")
+    expect(page.locator("#desk .enrolments")).not_to_contain_text(FOR_PROGRAMMERS)
+    check_layout(page, "enrolments")
+
+    press(page, "I am sure that it is them")
+    expect(page.locator("#desk .enrolments")).to_contain_text("Enrolled Ada")
+    page.get_by_role("button", name="They are two people").last.click()
+    expect(page.locator("#desk .enrolments")).to_contain_text("Enrolled Eve")
+    found = {
+        name: (p["scans"], p["consent"], (p["expires"] or "")[:4]) for name, p in enrolled(server).items()
+    }
+    assert found == {"Ada": (2, "form 1", ""), MARKUP: (1, "own form", ""), "Eve": (1, "Eve's form", "2999")}
+
+
+def test_a_slow_or_lost_answer_hides_nothing_and_stores_once(page, server):
+    choose(page, "person1.ply")
+    link(page, hold="/scans")
+    outcome = enrol(page, "Ada")
     page.keyboard.press("Enter")
-    expect(answer).to_contain_text(f"No match for {MARKUP}")
-    screenshot(page, "stranger")
-    choose(page, "print.png", "Scan again. No face")
+    choose(page, "person3.ply")
+    expect(outcome).to_have_text("Enrolling Ada from person1.ply…")
+    link(page, hold=None, lose="Bob/scans")
+    expect(outcome).to_contain_text("Enrolled Ada")
+    assert page.evaluate("link.sent.filter(call => call.endsWith('Ada/scans')).length") == 1
+
+    expect(enrol(page, "Bob")).to_contain_text("Bob may or may not be enrolled")
+    link(page, lose=None)
+    press(page, "Send again")
+    expect(outcome).to_contain_text("Enrolled Bob")
+    assert {name: person["scans"] for name, person in enrolled(server).items()} == {"Ada": 1, "Bob": 1}
+
+
+def test_following_the_advice_on_a_refused_file_works(page, tmp_path):
+    quality = page.locator("#quality")
+    (tmp_path / "notes.json").write_text("{]")
+    choose(page, "person2_camera.png", says="needs its camera file")
+    expect(quality.get_by_role("button", name="Add the camera file")).to_be_visible()
+    choose(page, tmp_path / "notes.json", says="does not describe a camera")
+    choose(page, "person2_camera.json")
+    choose(page, "person4_glasses.png", says="needs its camera file")
+
+    Image.fromarray(10 * DEPTH).save(tmp_path / "tenths.png")
+    choose(page, tmp_path / "tenths.png", "person2_camera.json", says="Say which unit")
+    check_layout(page, "refused")
+    page.locator("#desk").get_by_label("Or so many millimetres").fill("0.1")
+    page.keyboard.press("Enter")
+    expect(quality).to_contain_text("A usable face")
+
+    (tmp_path / "cut.ply").write_bytes((EXAMPLES / "person1.ply").read_bytes()[:1000])
+    (tmp_path / "letter.docx").write_text("Dear Ada")
+    for name in ("cut.ply", "letter.docx"):
+        choose(page, tmp_path / name, says="Export it again")
+        expect(quality).not_to_contain_text(FOR_PROGRAMMERS)
+    page.locator("#desk select").select_option("print.png")
+    expect(quality).to_contain_text("No face was found")
     expect(page.get_by_role("button", name="Identify")).to_be_disabled()
-    screenshot(page, "refused")
 
-    page.get_by_role("link", name="People").click()
-    names = page.locator("tbody td:first-child")
-    expect(names).to_have_text([MARKUP, "Zoë/李", "person2"])
-    screenshot(page, "people")
-    page.get_by_role("button", name=f"Remove {MARKUP}").click()
-    expect(names).to_have_count(2)
-    page.get_by_label("Search by name").fill("李")
-    expect(names).to_have_text(["Zoë/李"])
-    page.get_by_role("button", name="Remove Zoë/李").click()
-    expect(names).to_have_count(0)
-    page.reload()
-    expect(names).to_have_text(["person2"])
+    Image.fromarray(np.full_like(DEPTH, 900)).save(tmp_path / "wall.png")
+    choose(page, tmp_path / "wall.png", "person2_camera.png", "person2_camera.json", says="1 of 2 frames")
+    expect(enrol(page, "Bo")).to_contain_text("Enrolled Bo")
 
 
-def test_a_comparison_on_an_upright_tablet(page):
-    page.set_viewport_size({"width": 768, "height": 1024})
-    sign_in(page, TOKEN)
-    page.get_by_role("link", name="Compare").click()
-    first, second = (page.locator("#compare select").nth(side) for side in range(2))
-    first.select_option("person1.ply")
-    for example, verdict in (("person3.ply", "No match"), ("person1_laughing.ply", "The same person")):
-        second.select_option(example)
-        expect(page.locator("#compare .verdict")).to_contain_text(verdict)
+def test_compare_keeps_its_sides_apart(page, tmp_path):
+    go(page, "Compare")
+    first, second = (page.locator("#compare [type=file]").nth(side) for side in range(2))
+    verdict, latest = page.locator("#compare .verdict"), tmp_path / "latest.ply"
+    first.set_input_files([EXAMPLES / "person2_camera.png", EXAMPLES / "person2_camera.json"])
+    for example, words in (("person2.ply", "The same person"), ("stranger.ply", "No match")):
+        second.set_input_files(shutil.copy(EXAMPLES / example, latest))
+        expect(verdict).to_contain_text(words)
     expect(page.get_by_alt_text("heat map")).to_have_js_property("naturalWidth", 300)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 768
-    screenshot(page, "compared")
+    check_layout(page, "compared")
+
+    # The same view without its left edge, which the first side's camera file does not fit.
+    camera = {"width": 630, "height": 480, "fx": 580, "fy": 580, "cx": 309.5, "cy": 239.5}
+    Image.fromarray(DEPTH[:, 10:]).save(tmp_path / "cut.png")
+    (tmp_path / "cut.json").write_text(json.dumps(camera))
+    second.set_input_files(tmp_path / "cut.png")
+    expect(verdict).to_contain_text(
+        "The second scan, cut.png, cannot be usedA depth image needs its camera file"
+    )
+    expect(page.get_by_alt_text("heat map")).to_be_hidden()
+    second.set_input_files(tmp_path / "cut.json")
+    expect(verdict).to_contain_text("The same person")
+    page.locator("#compare select").first.select_option("print.png")
+    expect(verdict).to_contain_text("The first scan, print.png, cannot be usedNo face")
+
+
+def test_the_list_of_people_and_a_removal_that_fails(page, server):
+    for name, example in ((MARKUP, "person1.ply"), ("Zoë/李", "person3.ply"), ("W" * 200, "person2.ply")):
+        add(server, name, example, consent=f"Signed by {name}", expires="2999-01-01")
+    go(page, "People")
+    names = page.locator("#list tbody a")
+    expect(names).to_have_text([MARKUP, "Zoë/李", "W" * 200])
+    link(page, lose="DELETE")
+    press(page, "Remove Zoë/李")
+    expect(page.locator("#list tr:has-text('Signed by Zoë') + tr")).to_contain_text(
+        "Zoë/李 may still be enrolled"
+    )
+    check_layout(page, "people")
+    link(page, lose=None)
+    press(page, "Remove Zoë/李")
+    expect(page.locator("#list h2")).to_have_text("People: 2 enrolled")
+    page.get_by_label("Search by name").fill("img")
+    expect(names).to_have_text([MARKUP])
+    assert set(enrolled(server)) == {MARKUP, "W" * 200}
+
+
+def test_a_person_s_page(page, server, browser):
+    add(server, "a/scans", "person1.ply", "person1_laughing.ply", consent="form 1", expires="2999-01-01")
+    add(server, "Bob", "person3.ply")
+    go(page, "People")
+    page.get_by_role("link", name="a/scans").click()
+    person = page.locator("#person")
+    expect(person.locator("img")).to_have_count(2)
+    person.get_by_label("Name", exact=True).fill("Bob")
+    press(person, "Save")
+    expect(person).to_contain_text("Bob is enrolled already")
+    person.get_by_label("Name", exact=True).fill("Ada")
+    person.get_by_label("Erase on").fill("")
+    press(person, "Save")
+    expect(person.locator("h2")).to_have_text("Ada")
+    expect(person.locator("tbody td:nth-child(2)")).to_contain_text(["Details changed", "Enrolled"])
+    assert "Ada" not in page.url
+    check_layout(page, "person")
+    press(person, "Remove scan 2")
+    expect(person.locator("img")).to_have_count(1)
+    assert [enrolled(server)["Ada"][key] for key in ("scans", "consent", "expires")] == [1, "form 1", None]
+    if browser.browser_type.name == "chromium":  # Playwright is not told of Firefox's downloads.
+        with page.expect_download() as download:
+            press(person, "Download their data")
+        assert zipfile.is_zipfile(download.value.path())
+
+    person.get_by_label("Their other name").fill("Bob")
+    press(person, "Merge")
+    press(person, "merge anyway")
+    expect(person).to_contain_text("Ada was merged into Bob")
+    press(person, "Remove this person")
+    expect(person).to_contain_text("Removed Bob")
+    expect(person.locator("img")).to_have_count(0)
+    assert not enrolled(server)
+
+
+def test_tokens(page, server):
+    expect(page.get_by_role("link", name="Camera")).to_be_hidden()
+    go(page, "People")
+    page.get_by_text("Kiosk tokens").click()
+    page.get_by_label("Where it will be used").fill("Front door")
+    page.keyboard.press("Enter")
+    token = page.locator("#tokens code").inner_text()
+    expect(page.get_by_role("button", name="Revoke Front door")).to_be_visible()
+    check_layout(page, "tokens")
+    with server.client(token) as kiosk:
+        assert kiosk.post("/v1/identify", files=parts("stranger.ply")).status_code == 200
+        press(page, "Revoke Front door")
+        expect(page.locator("#tokens")).to_contain_text("Revoked")
+        assert kiosk.post("/v1/identify", files=parts("stranger.ply")).status_code == 401
+
+    press(page, "Sign out")
+    sign_in(page, "“wrong 李”")
+    expect(page.get_by_role("alert")).to_contain_text("not the admin token")
+    check_layout(page, "sign-in")
+    sign_in(page, f"“{TOKEN}”")
+    expect(page.locator("#desk")).to_be_visible()

@@ -27,7 +27,11 @@ def evaluate(
     ] = "all-vs-all",
     models: Annotated[
         list[Path] | None,
-        Option("--model", envvar="MIEN_MODEL", help="A .mien file, or 'default'. Repeat to compare."),
+        Option(
+            "--model",
+            envvar="MIEN_MODEL",
+            help="A .mien file, or default, mesh-gcn or pointnet. Repeat to compare.",
+        ),
     ] = None,
     vectors: Annotated[
         list[Path] | None,

@@ -26,8 +26,6 @@ from mien.model.batch import embed_file
 from mien.model.model import load_model
 from mien.model.provenance import USES
 
-__all__ = ["Findings", "percent", "write_report"]
-
 _WORST_SHOWN = 6
 _MOST_LISTED = 1000  # False matches beyond these are only counted, and are in scores.csv.
 

@@ -16,7 +16,6 @@ from starlette.formparsers import MultiPartParser
 
 from mien.data import EXAMPLES
 from mien.errors import MienError
-from mien.gallery.errors import ConflictError, UnknownScanError
 from mien.gallery.gallery import Gallery
 from mien.service.budget import Budget
 from mien.service.camera import Camera
@@ -89,8 +88,6 @@ def make_app(
     app.mount("/examples", StaticFiles(directory=EXAMPLES))
 
     async def answer_error(_: Request, error: Exception) -> Response:
-        if isinstance(error, ConflictError | UnknownScanError):
-            error = HTTPException(409 if isinstance(error, ConflictError) else 404, str(error))
         return problem_for(error)
 
     for kind in (MienError, HTTPException, RequestValidationError, Exception):

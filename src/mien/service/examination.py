@@ -38,7 +38,8 @@ def inspect(model: Model, name: str, scans: Sequence[Scan], preview: bool) -> di
     except NoFaceError as error:
         refusal = error
     answer = fields(Inspection.of_face(name, best.face, refusal))
-    return {**answer, "preview": previews.scan_preview(best.scan, best.face)} if preview else answer
+    usable = [isinstance(frame.outcome, Template) for frame in frames]
+    return {**answer, "preview": previews.scan_preview(best.scan, best.face, usable)} if preview else answer
 
 
 def compare(

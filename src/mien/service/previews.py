@@ -1,23 +1,28 @@
 """What the page draws, sent only to an admin who asks for it."""
 
 import base64
+from collections.abc import Sequence
 
 import numpy as np
 
+from mien.face.difference import difference_picture
 from mien.face.face import Face
-from mien.face.picture import OVERVIEW_MM, data_url, difference_picture, face_picture, overview, png_bytes
+from mien.face.picture import OVERVIEW_MM, data_url, face_picture, overview, png_bytes
 from mien.scan import Scan
 
 _MOST_POINTS = 60_000
 
 
-def scan_preview(scan: Scan, face: Face | None) -> dict[str, str]:
+def scan_preview(scan: Scan, face: Face | None, usable: Sequence[bool]) -> dict[str, str]:
     """`points` is base64 of int16 rows: x, y and z in ten-thousandths of the view's width, and 1 on
-    the face."""
+    the face. `usable` has a 1 for each frame of a burst that is usable on its own, and otherwise a 0."""
     points, on_face = overview(scan, face)
     chosen = np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS]
     rows = np.column_stack([points[chosen] * (10_000 / OVERVIEW_MM), on_face[chosen]]).astype("<i2")
-    return {"points": base64.b64encode(rows.tobytes()).decode()}
+    return {
+        "points": base64.b64encode(rows.tobytes()).decode(),
+        "usable": "".join(f"{each:d}" for each in usable),
+    }
 
 
 def comparison_preview(a: Face | None, b: Face | None) -> dict[str, str]:

@@ -14,37 +14,38 @@ from starlette.types import Send
 from starlette.websockets import WebSocketDisconnect
 
 from mien import errors
+from mien.gallery.errors import BusyError, ConflictError, LastScanError, NameTakenError, UnknownScanError
 from mien.results import Rejection, fields
 
 MEDIA_TYPE = "application/problem+json"
-# The first that an error is an instance of gives its status.
-_STATUSES = (
-    (errors.UnknownSubjectError, 404),
-    ((errors.DuplicateError, errors.MismatchError), 409),
-    ((errors.GalleryError, errors.ModelError), 503),
-    (errors.ScanError, 400),
-    (errors.MienError, 422),
+# The first that an error is an instance of gives its status, and its code unless it has one of its own.
+_KINDS = (
+    (errors.UnknownSubjectError, 404, "unknown subject"),
+    (UnknownScanError, 404, "unknown scan"),
+    (errors.DuplicateError, 409, "duplicate"),
+    (errors.MismatchError, 409, "mismatch"),
+    (NameTakenError, 409, "name taken"),
+    (LastScanError, 409, "last scan"),
+    (ConflictError, 409, "conflict"),
+    (BusyError, 503, "busy"),
+    ((errors.GalleryError, errors.ModelError), 503, None),
+    (errors.ScanError, 400, None),
+    (errors.MienError, 422, None),
 )
-_CODES: dict[type, str] = {
-    errors.UnknownSubjectError: "unknown subject",
-    errors.DuplicateError: "duplicate",
-    errors.MismatchError: "mismatch",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Problem(Rejection):
     """An error as the API reports it. `detail` repeats `reason`.
 
-    `code` names the cause for programs. `side` is the side of a comparison that was at fault, `field` the
-    first field that was not valid, and `subject` the person whom a duplicate face already belongs to.
+    Here `code` also names refusals and conflicts. `side` is the side of a comparison at fault, `field` the
+    first field that was not valid, and `subject` the person who already has the face or the name.
     """
 
     type: str = "about:blank"
     title: str
     status: int
     detail: str
-    code: str | None = None
     side: str | None = None
     field: str | None = None
     subject: str | None = None
@@ -87,14 +88,20 @@ def problem_for(error: Exception, side: str | None = None) -> JSONResponse:
         faults = [(str(each["loc"][-1]), each["msg"]) for each in error.errors()]
         text = "; ".join(f"{field}: {message}" for field, message in faults)
         return problem(422, text, code="bad field", field=faults[0][0].encode(errors="replace").decode())
-    status = next((status for kinds, status in _STATUSES if isinstance(error, kinds)), 500)
     if not isinstance(error, errors.MienError):
         return problem(500, "mien failed; this is not a verdict on the scan")
+    status, code = next((status, code) for kinds, status, code in _KINDS if isinstance(error, kinds))
     if status == 503:  # The cause names the database, which is for the operator to see.
         logging.getLogger("mien").error("%s", error)
-        return problem(503, "the gallery cannot be used just now", {"Retry-After": "5"})
-    code = getattr(error, "kind", None) or _CODES.get(type(error))
-    return problem(status, Rejection.of(error), code=code, side=side, subject=getattr(error, "subject", None))
+        why = (
+            "another change holds the gallery; nothing was done"
+            if code
+            else "the gallery cannot be used just now"
+        )
+        return problem(503, why, {"Retry-After": "5"}, code=code)
+    cause, subject = Rejection.of(error), getattr(error, "subject", None)
+    status = 413 if cause.code == errors.ScanFault.TOO_LARGE else status
+    return problem(status, cause, code=code or cause.code or cause.refusal, side=side, subject=subject)
 
 
 async def close_with(send: Send, error: Exception) -> None:

@@ -1,68 +1,64 @@
-// Calls to the service, and how their outcomes are put into words.
+// Calls to the service.
+
+const PATIENCE_MS = 150_000;  // Longer than the server waits for an upload.
 
 export const session = {
   get token() { return sessionStorage.getItem("token"); },
   set token(value) { value ? sessionStorage.setItem("token", value) : sessionStorage.removeItem("token"); },
 };
 
-export async function call(method, path, body) {
-  let response;
+// A call that failed, with the members of its problem document. Its status is 0 if no answer came.
+export class Problem extends Error {
+  constructor(status, members = {}) {
+    super();
+    Object.assign(this, members, { status });
+  }
+
+  // Whether the server may have done what was asked all the same.
+  get uncertain() { return this.status === 0 || (this.status >= 500 && this.code !== "busy"); }
+}
+
+// A plain object is sent as JSON. The answer is JSON too, or else a Blob.
+export async function request(token, method, path, body) {
+  const bytes = String.fromCharCode(...new TextEncoder().encode(token));  // A header cannot hold other text.
+  const json = body?.constructor === Object;
+  const options = {
+    method,
+    body: json ? JSON.stringify(body) : body,
+    headers: { Authorization: `Bearer ${bytes}`, ...(json && { "Content-Type": "application/json" }) },
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  };
+  let response, answer;
   try {
-    response = await fetch(`v1/${path}`, { method, body, headers: { Authorization: `Bearer ${session.token}` } });
+    response = await fetch(`v1/${path}`, options);
+    answer = await (response.headers.get("Content-Type")?.includes("json") ? response.json() : response.blob());
   } catch {
-    throw new Error("The server cannot be reached.");
+    throw new Problem(0);
   }
-  const answer = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
-  if (response.status === 401 || response.status === 403) {
-    dispatchEvent(new Event("unauthorised"));
-  }
-  if (!response.ok) {
-    throw new Error(sentence(answer.detail));
-  }
+  if (!response.ok) throw new Problem(response.status, answer);
   return answer;
+}
+
+export async function call(method, path, body) {
+  try {
+    return await request(session.token, method, path, body);
+  } catch (problem) {
+    if (problem.status === 401) dispatchEvent(new Event("unauthorised"));
+    throw problem;
+  }
 }
 
 export const subjectPath = (name) => `subjects/${encodeURIComponent(name)}`;
 
-export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
+const given = (fields) => Object.entries(fields).filter(([, value]) => ![undefined, null, ""].includes(value));
 
-export function upload(files, fields = {}) {
+export const query = (path, fields) => `${path}?${new URLSearchParams(given(fields))}`;
+
+// A multipart form. A list gives a part for each of its items.
+export function upload(fields) {
   const form = new FormData();
-  for (const file of files) {
-    form.append(/\.json$/i.test(file.name) ? "intrinsics" : "scan", file);
-  }
-  for (const [name, value] of Object.entries(fields)) {
-    if (value) form.append(name, value);
+  for (const [name, value] of given(fields)) {
+    for (const part of [value].flat()) form.append(name, part);
   }
   return form;
-}
-
-export function scoreInWords({ score, threshold }) {
-  const odds = (s) => Number((10 ** s).toPrecision(1)).toLocaleString("en");
-  const rarity = score > 6 ? "Fewer than one stranger in a million would look this alike"
-    : score < 0.3 ? "Most strangers would look this alike"
-    : `About one stranger in ${odds(score)} would look this alike`;
-  return `${rarity} (score ${score.toFixed(1)}; ${threshold.toFixed(1)} is needed).`;
-}
-
-// Names come from users, so text is only ever set as text.
-export function say(element, text, tone = "") {
-  element.textContent = text;
-  element.dataset.tone = tone;
-}
-
-// Runs one job at a time for an element. A job that has been overtaken shows nothing: its answer
-// would be about another scan.
-export function reporter(element) {
-  let latest = 0;
-  return async (waiting, job) => {
-    const mine = ++latest;
-    say(element, waiting);
-    try {
-      const outcome = await job?.(() => mine === latest);
-      if (outcome && mine === latest) say(element, ...outcome);
-    } catch (error) {
-      if (mine === latest) say(element, error.message, "bad");
-    }
-  };
 }

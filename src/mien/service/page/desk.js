@@ -1,64 +1,67 @@
 // The desk: look at a scan, then identify, verify or enrol with it.
 
-import { call, reporter, scoreInWords, sentence, subjectPath, upload } from "./api.js";
-import { picker } from "./picker.js";
+import { call, subjectPath, upload } from "./api.js";
+import { whenGone } from "./changes.js";
+import { onSubmit } from "./dom.js";
+import { enrolmentForm } from "./enrolments.js";
+import { failure, Outlet } from "./outlet.js";
+import { Picker } from "./picker.js";
 import { viewer } from "./viewer.js";
+import { scoreInWords } from "./words.js";
 
 const section = document.querySelector("#desk");
-const actions = section.querySelector("#actions");
+const [actions, identify, verify, enrol] = ["#actions", "#identify", "#verify", "#enrol"].map((id) => section.querySelector(id));
 const showScan = viewer(section.querySelector("canvas"));
-const quality = reporter(section.querySelector("#quality"));
-const answer = reporter(section.querySelector("#answer"));
-let files = [];
+const quality = new Outlet(section.querySelector("#quality"));
+const answer = new Outlet(section.querySelector("#answer"));
+const picker = new Picker(section.querySelector(".picker"), examine);
+let usableFrames = [];
 
-picker(section.querySelector(".picker"), (chosen) => {
-  files = chosen;
+// All that was said of the scan before, and all that was typed for it, goes with it.
+function examine(another) {
   actions.disabled = true;
   showScan();
-  answer("");
-  if (!files.length) return quality("Drop a scan here, or choose one.");
-  quality("Looking for the face…", async (current) => {
-    // Several scans are a burst. The first stands for it.
-    const first = files.find((file) => !/\.json$/i.test(file.name));
-    const seen = await call("POST", "inspect?preview=true", upload(files.filter((file) => file === first || /\.json$/i.test(file.name))));
-    if (!current()) return;
+  answer.clear();
+  if (another) [verify, enrol].forEach((form) => form.reset());
+  const { fields } = picker;
+  if (!fields) return quality.clear();
+  quality.run("Looking for the face…", async (signal) => {
+    const seen = await call("POST", "inspect?preview=true", upload(fields));
+    if (signal.aborted) return;
     showScan(seen.preview.points);
-    actions.disabled = !seen.usable;
-    return seen.usable
-      ? [`A usable face, marked in green. Quality ${Math.round(100 * seen.quality)}%.`, "good"]
-      : [`Scan again. ${sentence(seen.reason)}`, "bad"];
-  });
+    if (!seen.usable) return { tone: "bad", ...picker.explain(seen) };
+    usableFrames = fields.scan.filter((_, place) => seen.preview.usable[place] === "1");
+    actions.disabled = false;
+    const frames = fields.scan.length > 1 ? ` ${usableFrames.length} of ${fields.scan.length} frames are clear on their own.` : "";
+    return { tone: "good", text: `A usable face, marked in green.${frames}` };
+  }, (problem) => picker.explain(problem));
+}
+
+function named(name, decision, signal) {
+  whenGone(name, signal, () => answer.show({ text: "The person who matched is no longer enrolled under that name." }));
+  return { tone: "good", title: `This is ${name}`, text: scoreInWords(decision) };
+}
+
+onSubmit(identify, () => answer.run("Searching…", async (signal) => {
+  const { subject, candidates, threshold } = await call("POST", "identify", upload(picker.fields));
+  return subject === null
+    ? { tone: "bad", title: "Not recognised", text: "Nobody who is enrolled matches this scan. If they are enrolled, scan them again." }
+    : named(subject, { score: candidates[0].score, threshold }, signal);
+}));
+
+onSubmit(verify, ({ subject }) => answer.run("Comparing…", async (signal) => {
+  const decision = await call("POST", `${subjectPath(subject)}/verify`, upload(picker.fields));
+  return decision.match
+    ? named(subject, decision, signal)
+    : { tone: "bad", title: `No match for ${subject}`, text: scoreInWords(decision) };
+}, (problem) => ({ title: "Not checked", ...failure(problem) })));
+verify.addEventListener("input", () => answer.clear());
+
+enrolmentForm(enrol, section.querySelector(".enrolments"), () => {
+  answer.clear();
+  const fields = { ...picker.fields, ...(usableFrames.length && { scan: usableFrames }), skip_repeats: true };
+  const send = (name, terms) => call("POST", `${subjectPath(name)}/scans`, upload({ ...fields, ...terms }));
+  return { source: picker.label, send, repeatable: true };
 });
 
-section.querySelector("#identify").addEventListener("submit", (event) => {
-  event.preventDefault();
-  answer("Searching…", async () => {
-    const { subject, candidates, threshold } = await call("POST", "identify", upload(files));
-    return subject === null
-      ? ["Not recognised\nNobody who is enrolled matches this scan.", "bad"]
-      : [`This is ${subject}\n${scoreInWords({ score: candidates[0].score, threshold })}`, "good"];
-  });
-});
-
-section.querySelector("#person").addEventListener("submit", (event) => {
-  event.preventDefault();
-  const form = event.target;
-  const { subject, consent, expires } = Object.fromEntries(new FormData(form));
-  if (event.submitter.value === "verify") {
-    return answer("Comparing…", async () => {
-      const decision = await call("POST", `${subjectPath(subject)}/verify`, upload(files));
-      return [`${decision.match ? "This is" : "No match for"} ${subject}\n${scoreInWords(decision)}`, decision.match ? "good" : "bad"];
-    });
-  }
-  if (!consent.trim()) {
-    form.elements.consent.focus();
-    return answer("", () => ["Not enrolled\nFirst note how they gave consent.", "bad"]);
-  }
-  answer("Enrolling…", async () => {
-    const person = await call("POST", `${subjectPath(subject)}/scans`, upload(files, { consent, expires })).catch((error) => {
-      throw new Error(`Not enrolled\n${error.message}`);
-    });
-    form.reset();  // One person's consent must not carry over to the next.
-    return [`Enrolled ${person.subject}\nScans held: ${person.scans}.`, "good"];
-  });
-});
+export const desk = { leave: () => answer.clear() };

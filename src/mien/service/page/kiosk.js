@@ -1,16 +1,20 @@
 // The screen at a door: the live face, what to do, and welcome or not. It never gets a score.
 
-import { say, sentence, session } from "./api.js";
-import { capitalised, showFace, watch } from "./screen.js";
+import { session } from "./api.js";
+import { showFace, troubleIn, watch } from "./screen.js";
+import { allows, signInForm } from "./signin.js";
+import { capitalised } from "./words.js";
 
-const signIn = document.querySelector("#sign-in");
+const form = document.querySelector("#sign-in");
 const kiosk = document.querySelector("#kiosk");
+const accepts = (token) => allows(token, "POST", "identify");
+const refusal = "That token is not valid. Make a kiosk token at the desk, under People.";
+const signIn = signInForm(form, accepts, refusal, start);
 let stop = () => {};
 
 function words(view) {
   if (!view) return ["Connecting…", ""];
-  if (view.detail) return [sentence(view.detail), "bad"];
-  if (view.trouble) return [view.trouble, "bad"];
+  if (troubleIn(view)) return [troubleIn(view), "bad"];
   if (view.enrolment) return [capitalised(view.enrolment.hint ?? "that is enough, thank you"), ""];
   const { state, subject, hint } = view.door;
   if (state === "match") return [`Welcome, ${subject}`, "good"];
@@ -21,34 +25,20 @@ function words(view) {
 
 async function show(view) {
   showFace(kiosk.querySelector("img"), view);
-  const [text, tone] = words(view);
-  say(kiosk.querySelector("#message"), text);
-  kiosk.dataset.tone = tone;
+  [kiosk.querySelector("#message").textContent, kiosk.dataset.tone] = words(view);
   // A browser is not told why a WebSocket was turned away, so an ordinary call finds out.
-  if (!view && await refused()) {
+  if (!view && !await accepts(session.token).catch(() => true)) {
     session.token = null;
     start();
-    say(signIn.querySelector(".verdict"), "That token is not valid.", "bad");
+    signIn.show({ text: refusal, tone: "bad" });
   }
-}
-
-async function refused() {
-  if (!/^[ -~]+$/.test(session.token)) return true;
-  const response = await fetch("v1/tokens", { headers: { Authorization: `Bearer ${session.token}` } }).catch(() => null);
-  return response?.status === 401;
 }
 
 function start() {
   stop();
-  signIn.hidden = Boolean(session.token);
+  form.hidden = Boolean(session.token);
   kiosk.hidden = !session.token;
   stop = session.token ? watch(show) : () => {};
 }
 
-signIn.addEventListener("submit", (event) => {
-  event.preventDefault();
-  session.token = signIn.elements.token.value.trim();
-  signIn.reset();
-  start();
-});
 start();

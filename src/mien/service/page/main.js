@@ -1,44 +1,51 @@
-// Signing in, and moving between the sections.
+// Signing in and out, and moving between the sections.
 
-import { call, reporter, session } from "./api.js";
-import { watchCamera } from "./camera.js";
+import { call, session } from "./api.js";
+import { camera } from "./camera.js";
 import "./compare.js";
-import "./desk.js";
-import { listPeople } from "./people.js";
+import { desk } from "./desk.js";
+import { people } from "./people.js";
+import { person } from "./person.js";
+import { allows, signInForm } from "./signin.js";
 
-const signIn = document.querySelector("#sign-in");
+// A section may have something to do on `enter`, and something to forget on `leave`.
+const SECTIONS = { desk, camera, compare: {}, people, person };
+const form = document.querySelector("#sign-in");
 const nav = document.querySelector("nav");
-const status = reporter(signIn.querySelector(".verdict"));
+const refusal = "That is not the admin token. Copy it again, or ask whoever runs the server.";
+const signIn = signInForm(form, (token) => allows(token, "GET", "subjects?limit=1"), refusal, start);
+let shown = null;
 
 function route() {
-  const sections = [...document.querySelectorAll("main > section")];
-  const shown = sections.find((section) => `#${section.id}` === location.hash) ?? sections[0];
-  signIn.hidden = Boolean(session.token);
-  nav.hidden = !session.token;
-  for (const section of sections) section.hidden = !session.token || section !== shown;
-  for (const link of nav.querySelectorAll("a")) link.ariaCurrent = link.hash === `#${shown.id}` ? "page" : null;
-  watchCamera(session.token && shown.id === "camera");
-  if (!session.token) signIn.elements.token.focus();
-  else if (shown.id === "people") listPeople();
+  const asked = location.hash.slice(1);
+  const known = Object.hasOwn(SECTIONS, asked) ? asked : "desk";
+  const wanted = known === "person" && !history.state?.name ? "people" : known;
+  SECTIONS[shown]?.leave?.();
+  shown = session.token && wanted;
+  for (const section of document.querySelectorAll("main > section")) section.hidden = section.id !== shown;
+  for (const link of nav.querySelectorAll("a")) {
+    link.ariaCurrent = link.hash === `#${shown === "person" ? "people" : shown}` ? "page" : null;
+  }
+  SECTIONS[shown]?.enter?.();
 }
 
-signIn.addEventListener("submit", (event) => {
-  event.preventDefault();
-  session.token = signIn.elements.token.value.trim();
-  signIn.reset();
-  status("", async () => {
-    await call("GET", "subjects?limit=1");
-    route();
-  });
-});
-addEventListener("unauthorised", () => {
-  session.token = null;
+function start() {
+  form.hidden = Boolean(session.token);
+  nav.hidden = !session.token;
   route();
-  status("", () => ["That is not the admin token.", "bad"]);
-});
-document.querySelector("#sign-out").addEventListener("click", () => {
+  if (!session.token) return form.elements.token.focus();
+  call("GET", "camera").then(({ present }) => { nav.querySelector("[href='#camera']").hidden = !present; }, () => {});
+}
+
+// Loading the page again leaves no face or name on it.
+function signOut(why) {
   session.token = null;
-  location.reload();  // Leaves no face or name on the page.
-});
-addEventListener("hashchange", route);
-route();
+  history.replaceState({ why }, "", location.pathname);
+  location.reload();
+}
+
+addEventListener("unauthorised", () => session.token && signOut("The admin token has changed. Sign in again."));
+document.querySelector("#sign-out").addEventListener("click", () => signOut());
+addEventListener("popstate", route);
+if (history.state?.why) signIn.show({ text: history.state.why, tone: "bad" });
+start();

@@ -1,5 +1,6 @@
 // The server's camera, as it is sent to a screen.
 
+import { advice } from "./advice.js";
 import { session } from "./api.js";
 
 const RETRY_MS = 2000;
@@ -33,4 +34,8 @@ export function showFace(image, view) {
   else image.removeAttribute("src");
 }
 
-export const capitalised = (text) => `${text[0].toUpperCase()}${text.slice(1)}`;
+// What is wrong with the camera or its stream, if anything is.
+export function troubleIn(view) {
+  if (view?.status === 404) return "This server has no camera.";
+  return view?.status ? advice(view).text : view?.trouble;
+}

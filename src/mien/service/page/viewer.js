@@ -80,6 +80,7 @@ export function viewer(canvas) {
   return (base64 = "") => {
     points = new Int16Array(Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0)).buffer);
     [yaw, pitch] = [0, 0];
+    canvas.hidden = !points.length;
     draw();
   };
 }
