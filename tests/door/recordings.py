@@ -32,6 +32,9 @@ def record_realsense(path, frames, camera, metres=0.001):
 
     lens, stream, device = rs.intrinsics(), rs.video_stream(), rs.software_device()
     lens.width, lens.height, lens.fx, lens.fy, lens.ppx, lens.ppy = list(vars(camera).values())[:6]
+    if camera.distortion:
+        lens.model = getattr(rs.distortion, camera.distortion.model)
+        lens.coeffs = camera.distortion.coefficients[:5]
     stream.type, stream.fmt, stream.intrinsics = rs.stream.depth, rs.format.z16, lens
     stream.width, stream.height, stream.fps, stream.bpp, stream.uid = camera.width, camera.height, 30, 2, 0
     sensor = device.add_sensor("Depth")
@@ -83,10 +86,10 @@ def record_ros(path, version, topics, camera):
                 camera.height,
                 camera.width,
                 "plumb_bob",
-                np.zeros(5),
+                np.array(camera.distortion.coefficients[:5] if camera.distortion else [0.0] * 5),
                 lens,
                 np.eye(3).ravel(),
-                np.zeros(12),
+                np.c_[lens.reshape(3, 3), np.zeros(3)].ravel(),
             )
             write(f"{topic.rpartition('/')[0]}/camera_info", "CameraInfo", [(*info, 0, 0, region)])
             images = [

@@ -7,7 +7,7 @@ from mien.door.hints import Hint
 from mien.door.visit import LIVENESS_S, LOOKS_PENALTY, Visit
 from mien.door.watcher import Clip, Watcher
 from mien.gallery.gallery import Gallery
-from mien.gallery.records import checked_name
+from mien.gallery.names import checked_name
 from mien.model.bursts import agreement
 from mien.model.scale import DEFAULT_FMR, search_threshold, threshold_for
 from mien.model.template import Template

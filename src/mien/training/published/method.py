@@ -1,7 +1,7 @@
 """What a published method has to say for itself: its settings, its network and its augmentation."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -123,6 +123,14 @@ class MethodRecipe(Recipe):
     @abstractmethod
     def network(self, fresh: bool) -> EmbeddingNet:
         """Build the network. Unless it is `fresh`, its weights are about to be replaced."""
+
+    def adapts(self, people: int) -> bool:
+        """Whether a fresh network is fitted to so many people by `adapt`, and then only trained gently."""
+        return False
+
+    def adapt(self, network: Any, examples: Iterable[Tensors], people: Ints) -> None:
+        """Set the network's weights in closed form, from augmented examples of these people."""
+        raise NotImplementedError
 
     def variant(self, extracted: Any, copy: int, rng: np.random.Generator) -> Tensors:
         """An augmented example of a scan. `copy` counts that scan's variants."""

@@ -1,5 +1,6 @@
 """ResNet-34 on a photo or a depth image (Srivastava, IIT Indore, 2022, chapter 5)."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import cv2
@@ -26,6 +27,9 @@ from mien.training.published.students import Student
 _NETWORK = "resnet34.a1_in1k"
 _STAGES = ("conv1", "bn1"), ("layer1",), ("layer2",), ("layer3",), ("layer4",)
 _PRETRAINED_BLOCKS = 1, 2, 1, 1  # Of each stage.
+_FEW_PEOPLE = 300  # With more, the last stage is better trained than replaced.
+_SHRINKAGE = 0.4  # Of the within-class covariance toward a multiple of the identity.
+_CLEAR_OF_ZERO = 40.0  # Added to whitened features, so that the ReLU after them cuts nothing off.
 
 
 class ResNet(EmbeddingNet):
@@ -160,3 +164,32 @@ class DepthRecipe(_ResNetRecipe, ReliefRecipe):
 
 class PhotoRecipe(_ResNetRecipe):
     input: PhotoInput = PhotoInput()
+
+    def adapts(self, people: int) -> bool:
+        return self.input.source == "aligned" and self.encoder.weights != "none" and people < _FEW_PEOPLE
+
+    @torch.no_grad()
+    def adapt(self, network: ResNet, examples: Iterable[Tensors], people: Ints) -> None:
+        """ImageNet's last stage tells kinds of things apart and loses what sets faces apart, and a few people
+        cannot teach it again. So it starts as a linear map of the third stage's mean, which whitens how each
+        person's photos differ: within-class covariance normalisation (WCCN)."""
+        first, *rest = network.eval().trunk.get_submodule("layer4").children()
+        width = first.get_parameter("conv1.weight").shape[1]
+        for block in (first, *rest):
+            for parameter in block.parameters():
+                parameter *= parameter.ndim > 1 and block is not first
+        for name in ("bn1", "bn2"):
+            norm = first.get_submodule(name)
+            norm.reset_parameters()  # type: ignore[operator]
+        first.get_parameter("conv1.weight")[:width] = torch.eye(width)[..., None, None] / 9
+        mixing = first.get_parameter("conv2.weight")[:, :width, 1, 1]
+        mixing[:width] = torch.eye(width)
+        means = torch.cat([network.batch_features([example]) for example in examples])[:, :width].cpu()
+        variance = means.var(dim=0)
+        scale = (variance + 0.1 * variance.mean()).rsqrt()
+        own = [means[people == person] * scale for person in np.unique(people)]
+        errors = torch.cat([scans - scans.mean(dim=0) for scans in own])
+        strengths, axes = torch.linalg.eigh(errors.T @ errors / len(errors))
+        whitening = axes * (strengths + _SHRINKAGE * strengths.mean() + 1e-6).rsqrt() @ axes.T * scale
+        mixing.copy_(torch.cat([whitening, -whitening]))
+        first.get_parameter("bn2.bias").copy_(_CLEAR_OF_ZERO - mixing.cpu() @ means.mean(dim=0))

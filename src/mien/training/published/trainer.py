@@ -35,6 +35,9 @@ _KEPT_SHARE, _KEPT_S = 0.22, 240.0
 _AT_ONCE = 16  # Examples in one pass without gradients.
 _MOST_FROZEN = 4096  # Examples that a head is fitted to.
 _HEAD_PEOPLE, _HEAD_RATE = 12, 1e-3
+_ADAPTED_TO = 1000  # Examples.
+# What a model's history says to whoever fine-tunes it: that it was pretrained, and is to be trained gently.
+_MARKS = "pretrained", "gentle"
 # More than this undoes what pretraining taught.
 _GENTLE_RATE, _MOST_GENTLE_STEPS = 5e-6, 300
 
@@ -59,8 +62,14 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
         corpus = pretrain(pretrains, network, job, job.population)
     else:
         corpus = generate(job, job.population, config.input, config, config.encoder.people)
-    pretrained = bool(_pretrains(config, job) or (job.start and job.start.history.get("pretrained")))
-    history = _MethodTrainer(config, corpus, network, head, pretrained).train(job.workspace)
+    pretrained, gentle = (bool(_pretrains(config, job)) or _inherits(job, mark) for mark in _MARKS)
+    if job.start is None and config.adapts(corpus.trained.count) and not job.workspace.expired():
+        variants, rng = Variants(corpus.trained, config), np.random.default_rng(config.seed)
+        people, *chosen = variants.choose(rng, corpus.trained.count, _ADAPTED_TO // corpus.trained.count)
+        config.adapt(network.to(distributed.device()), map(variants.example, *chosen), people)
+        gentle = True
+    history = _MethodTrainer(config, corpus, network, head, gentle).train(job.workspace)
+    history |= dict(zip(_MARKS, (pretrained, gentle), strict=True))
     held_out = corpus.held_out.scans
     graph = export(network, *map(torch.from_numpy, config.input.tensors(held_out[0])), varying=config.varying)
     head_graph = export(head, torch.zeros(2, network.length), torch.ones(2, network.length)) if head else None
@@ -75,7 +84,7 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
         calibration = recalibrate(job.start.calibration, groups, compare)
     else:
         calibration = calibrate(groups, compare)
-    return Model(job.finder, encoder, calibration, {**corpus.history, **history, "pretrained": pretrained})
+    return Model(job.finder, encoder, calibration, {**corpus.history, **history})
 
 
 def _pretrains(config: MethodRecipe, job: Job) -> ReliefRecipe | None:
@@ -84,29 +93,32 @@ def _pretrains(config: MethodRecipe, job: Job) -> ReliefRecipe | None:
     return config if afresh and isinstance(config, ReliefRecipe) and config.pretrains else None
 
 
+def _inherits(job: Job, mark: str) -> bool:
+    """Whether the job fine-tunes a model of its own method whose history has this mark."""
+    return bool(job.start and job.start.history.get(mark) and job.parent and job.parent.method == job.method)
+
+
 def _with_its_input(config: MethodRecipe, job: Job) -> MethodRecipe:
     """Pretraining takes the whole relief, and a pretrained network needs its input drawn as it was then."""
     if _pretrains(config, job):
         return config.model_copy(update={"input": config.input.model_copy(update={"relief": "whole"})})
-    if not (job.start and job.start.history.get("pretrained") and (parent := job.parent)):
+    if not (_inherits(job, "pretrained") and (parent := job.parent)):
         return config
-    if parent.method != job.method:
-        raise ModelError("the model to start from has another network than this recipe")
     if config.input not in (type(config)().input, parent.input):
         raise ModelError("a pretrained model keeps its own input, so leave out --input and input's settings")
     return config.model_copy(update={"input": parent.input})
 
 
 class _MethodTrainer:
-    """A `pretrained` network is trained gently: at a low rate, in full precision, with the statistics that it
-    has, and with neither dropout nor augmentation."""
+    """Training is `gentle` on a network that is good already: at a low rate, in full precision, with the
+    statistics that it has, and with neither dropout nor augmentation."""
 
     def __init__(
-        self, config: MethodRecipe, corpus: Corpus, network: EmbeddingNet, head: Head | None, pretrained: bool
+        self, config: MethodRecipe, corpus: Corpus, network: EmbeddingNet, head: Head | None, gentle: bool
     ) -> None:
-        self.config, self.network, self.head, self.pretrained = config, network, head, pretrained
-        self.variants, self.people = Variants(corpus.trained, config, not pretrained), corpus.trained.count
-        self.own_standard = pretrained and bool(network.centre.any())
+        self.config, self.network, self.head, self.gentle = config, network, head, gentle
+        self.variants, self.people = Variants(corpus.trained, config, not gentle), corpus.trained.count
+        self.own_standard = gentle and bool(network.centre.any())
         rows = validation_rows(corpus.held_out.people)
         self.validation = [config.input.tensors(corpus.held_out.scans[row]) for row in rows]
         self.validation_people = corpus.held_out.people[rows]
@@ -114,12 +126,12 @@ class _MethodTrainer:
     def train(self, workspace: Workspace) -> dict[str, Any]:
         """Returns what there is to add to the model's history. With no time at all, nothing is fitted."""
         config, network, head = self.config, self.network, self.head
-        if workspace.expired() and (self.own_standard or not self.pretrained):
+        if workspace.expired() and (self.own_standard or not self.gentle):
             return {}
         if head and not head.trained:
             head.prime()
         loss, learning = self._loss(), config.encoder
-        if self.pretrained:
+        if self.gentle:
             features, people = self._frozen(workspace.share(0.2, least_s=2), self._most_frozen)
             self._standardise(features)
             self.own_standard = True
@@ -131,10 +143,8 @@ class _MethodTrainer:
             learning = learning.model_copy(update=gentle)
 
         def network_loss(batch: tuple[list[Tensors], Ints]) -> Tensor:
-            with (
-                torch.autocast(distributed.device().type, enabled=False) if self.pretrained else nullcontext()
-            ):
-                features = network.train(not self.pretrained).batch_features(batch[0])
+            with torch.autocast(distributed.device().type, enabled=False) if self.gentle else nullcontext():
+                features = network.train(not self.gentle).batch_features(batch[0])
                 people = network.tensor(batch[1])
                 return loss(features, network.normalised(features), people) + network.penalty()
 
@@ -178,7 +188,7 @@ class _MethodTrainer:
             return losses.Triplet()
         if learning.matcher == "arcface":
             return losses.ArcFace(length, self.people)
-        return losses.Softmax(length, self.people, 0.0 if self.pretrained else learning.dropout)
+        return losses.Softmax(length, self.people, 0.0 if self.gentle else learning.dropout)
 
     def _frozen(self, workspace: Workspace, wanted: int) -> tuple[Tensor, Ints]:
         """The features and the people of training examples: one batch, and up to `wanted` while
