@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import zipfile
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+import mien
 from mien.data import EXAMPLES
 from tests.browsers import check_layout, launched
 from tests.service.desk import choose, enrol, go, link, opened, press, sign_in
@@ -243,6 +245,24 @@ def test_a_person_s_page(page, server, browser):
     expect(person).to_contain_text("Removed Bob")
     expect(person.locator("img")).to_have_count(0)
     assert not enrolled(server)
+
+
+def test_consent_that_has_ended_can_be_renewed(page, server, faces):
+    with mien.Gallery(server.command[server.command.index("--gallery") + 1]) as gallery:
+        gallery.enroll("Ada", faces["person1"])
+        gallery.edit("Ada", expires=datetime.now(UTC) + timedelta(seconds=1))
+    while enrolled(server):
+        page.wait_for_timeout(100)
+    go(page, "People")
+    page.get_by_label("whose consent has ended").check()
+    page.get_by_role("link", name="Ada").click()
+    person = page.locator("#person")
+    expect(person).to_contain_text("Their consent has ended")
+    for day, outcome in (("2020-01-01", "after today"), ("2999-01-01", "Saved")):
+        person.get_by_label("Erase on").fill(day)
+        press(person, "Save")
+        expect(person).to_contain_text(outcome)
+    assert enrolled(server)["Ada"]["expires"].startswith("2999")
 
 
 def test_tokens(page, server):

@@ -13,12 +13,8 @@ export const announceGone = (name) => changes.dispatchEvent(new CustomEvent("gon
 export function whenGone(name, signal, then) {
   if (signal.aborted) return;
   const gone = () => signal.aborted || then();
-  const timer = setInterval(async () => {
-    const ended = !document.hidden && await call("GET", subjectPath(name)).then(
-      ({ expires }) => expires && new Date(expires) <= new Date(),
-      ({ status }) => status === 404,
-    );
-    if (ended) gone();
+  const timer = setInterval(() => {
+    if (!document.hidden) call("GET", subjectPath(name)).catch(({ status }) => status === 404 && gone());
   }, RECHECK_MS);
   signal.addEventListener("abort", () => clearInterval(timer));
   changes.addEventListener("gone", ({ detail }) => detail === name && gone(), { signal });

@@ -33,7 +33,8 @@ function examine(another) {
     usableFrames = fields.scan.filter((_, place) => seen.preview.usable[place] === "1");
     actions.disabled = false;
     const frames = fields.scan.length > 1 ? ` ${usableFrames.length} of ${fields.scan.length} frames are clear on their own.` : "";
-    return { tone: "good", text: `A usable face, marked in green.${frames}` };
+    const measure = seen.quality ? ` Quality ${Math.round(100 * seen.quality)}%.` : "";
+    return { tone: "good", text: `A usable face, marked in green.${measure}${frames}` };
   }, (problem) => picker.explain(problem));
 }
 

@@ -12,6 +12,12 @@ import { count, day } from "./words.js";
 const SAVING_MS = 60_000;  // How long a browser may take to begin a download.
 const section = document.querySelector("#person");
 
+// Someone whose consent has ended is found only in the list of such people.
+const recordOf = (name) => call("GET", subjectPath(name)).catch(async (problem) => {
+  const { subjects } = await call("GET", query("subjects", { expired: true, q: name, limit: 1000 }));
+  return subjects.find(({ subject }) => subject === name) ?? Promise.reject(problem);
+});
+
 class PersonPage {
   constructor(name) {
     this.name = name;
@@ -35,7 +41,7 @@ class PersonPage {
 
   load(news) {
     this.outlets.top.run("Loading…", async () => {
-      this.fill(await call("GET", subjectPath(this.name)));
+      this.fill(await recordOf(this.name));
       this.part("record").hidden = false;
       this.showScans();
       this.showHistory();
