@@ -10,7 +10,7 @@ import mien
 SOURCE = Path(mien.__file__).parent
 # A part may import from those in earlier rows, and the small modules of the first row from each other.
 LAYERS = [
-    "arrays cipher coordinates data errors files intrinsics jit lens memory "
+    "arrays cipher coordinates data depth_frames errors files intrinsics jit lens memory "
     "parallel progress scan settings spreadsheets",
     "runtime geometry",
     "formats",

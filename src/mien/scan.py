@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Ints, Mask
 from mien.coordinates import tidied
+from mien.depth_frames import DepthFrame
 from mien.errors import EmptyScanError, ScanError, ScanFault
 from mien.intrinsics import Intrinsics as Intrinsics
 from mien.memory import reserve
@@ -54,6 +55,7 @@ class Scan:
 
     intrinsics: Intrinsics | None = None
     time: float | None = None
+    _frame: DepthFrame | None = None
 
     def __init__(
         self,
@@ -66,7 +68,7 @@ class Scan:
         photo: Callable[[], Photo | None] | None = None,
     ) -> None:
         exact, self.origin = tidied(_checked_points(points))
-        self.points: Floats = _in_32_bits(exact)
+        self.points = _in_32_bits(exact)
         self.triangles: Ints | None = _checked_triangles(triangles, len(self.points))
         self.mm_per_unit = stated_scale(units, scale)
         self.viewpoint: Floats | None = (
@@ -104,16 +106,68 @@ class Scan:
             raise ScanError("give the intrinsics as mien.Intrinsics(width, height, fx, fy, cx, cy)")
         intrinsics.check_lens()
         camera = intrinsics.rescaled(frame.shape[1], frame.shape[0])
-        points = camera.unproject(frame, 1000.0 if _in_metres(frame) else camera.mm_per_count())
-        scan = cls(points, units="mm", viewpoint=(0, 0, 0), photo=photo)
+        mm_per_count = 1000.0 if _in_metres(frame) else camera.mm_per_count()
+        if (
+            frame.dtype == np.uint16
+            and camera.distortion is None
+            and (readings := int(np.count_nonzero(frame)))
+        ):
+            reserve(frame.nbytes + 12 * readings)
+            scan, (across, down) = cls._at_a_camera(photo), camera.rays()
+            scan._frame = DepthFrame(frame.copy(), across.ravel(), down.ravel(), mm_per_count, readings)
+        else:
+            scan = cls(camera.unproject(frame, mm_per_count), units="mm", viewpoint=(0, 0, 0), photo=photo)
         scan.intrinsics, scan.time = camera, time
         return scan.mirrored() if mirrored else scan
 
     @classmethod
+    def _at_a_camera(cls, photo: Callable[[], Photo | None] | None) -> Self:
+        """A frame that has yet to be given its points."""
+        scan = cls.__new__(cls)
+        scan.origin, scan.viewpoint, scan.mm_per_unit = np.zeros(3), np.zeros(3, np.float32), 1.0
+        scan.triangles, scan._load_photo, scan._kept = None, photo, None
+        return scan
+
+    @cached_property
+    def points(self) -> Floats:
+        """A camera's frame is turned into points only when all of them are wanted, which is seldom."""
+        assert self._frame is not None
+        return self._frame.every(1)
+
+    @property
+    def count(self) -> int:
+        """The number of points."""
+        return len(self.points) if (frame := self._unread) is None else frame.readings
+
+    def every(self, stride: int) -> Floats:
+        """The same as `points[::stride]`."""
+        return self.points[::stride] if (frame := self._unread) is None else frame.every(stride)
+
+    def around(self, corners: Callable[[], Floats]) -> Floats:
+        """At least those of the points, in their order, that lie in the convex hull of (N, 3) `corners`."""
+        return self.points if (frame := self._unread) is None else frame.around(corners())
+
+    def digest(self) -> bytes:
+        """A few thousand of its readings, which are enough to tell two frames of a camera apart."""
+        values = self.points if self._frame is None else self._frame.depth.reshape(-1)
+        return values[:: len(values) // 4999 + 1].tobytes() + str(self.count).encode()
+
+    def with_points(self, points: Floats) -> Self:
+        """Some of a cloud's own points as a scan, with no photo."""
+        part = copy.copy(self)
+        part.points, part._frame = np.ascontiguousarray(points), None
+        part.forget_photo()
+        return part
+
+    @property
+    def _unread(self) -> DepthFrame | None:
+        return None if "points" in vars(self) else self._frame
+
+    @classmethod
     def empty_frame(cls, time: float | None = None) -> Self:
         """A frame in which the camera got no reading, as when nothing is within its range."""
-        scan = cls([[0, 0, 0]], units="mm", viewpoint=(0, 0, 0))
-        scan.points, scan.time = scan.points[:0], time
+        scan = cls._at_a_camera(None)
+        scan.points, scan.time = np.empty((0, 3), np.float32), time
         return scan
 
     def mirrored(self) -> Self:
@@ -145,7 +199,8 @@ class Scan:
     @property
     def nbytes(self) -> int:
         """The memory that the points and triangles take."""
-        return self.points.nbytes + (0 if self.triangles is None else self.triangles.nbytes)
+        kept = self.triangles if self._frame is None else self._frame.depth
+        return 12 * self.count + (0 if kept is None else kept.nbytes)
 
     def forget_photo(self) -> None:
         """Give up the photo, and with it the reader's hold on the file and on what it decoded."""
@@ -167,7 +222,7 @@ class Scan:
 
     def __repr__(self) -> str:
         triangles = 0 if self.triangles is None else len(self.triangles)
-        return f"Scan({len(self.points)} points, {triangles} triangles)"
+        return f"Scan({self.count} points, {triangles} triangles)"
 
 
 def stated_scale(units: str | None, scale: float | None) -> float | None:

@@ -4,6 +4,7 @@ from scipy.spatial import Delaunay
 
 import mien
 from mien import Refusal
+from mien.data import EXAMPLES
 from mien.synthesis.scenery import non_face
 from mien.synthesis.sensors import DepthCamera
 from tests.helpers import MM_PER_UNIT, tumbled
@@ -161,3 +162,21 @@ def test_a_thing_that_is_more_like_a_face_than_not_is_still_no_face(model):
     with pytest.raises(mien.NoFaceError) as refusal:
         model.locate(DepthCamera.draw(rng).capture(non_face(rng), rng, 280).scan)
     assert refusal.value.kind is mien.Refusal.NO_FACE
+
+
+@pytest.mark.parametrize("share", [0.05, 0.1, 0.2])
+def test_a_haze_of_stray_points_changes_little(share, model, scans, faces):
+    rng, points = np.random.default_rng(0), scans["person1"].points
+    strays = rng.choice(points, int(share * len(points)))
+    hazy = mien.Scan(np.vstack([points, strays + rng.normal(0, 15, strays.shape)]))
+    assert model.embed(hazy).vector @ model.embed(faces["person1"]).vector > 0.9
+
+
+def test_a_frame_gives_the_same_face_whether_or_not_its_points_were_asked_for(model):
+    lazy, eager = (mien.read_scan(EXAMPLES / "person2_camera.png") for _ in range(2))
+    assert len(eager.points) == lazy.count
+    np.testing.assert_array_equal(lazy.every(7), eager.points[::7])
+    np.testing.assert_array_equal(model.locate(lazy).points, model.locate(eager).points)
+    lazy.points *= 2
+    with pytest.raises(mien.NoFaceError):
+        model.locate(lazy)

@@ -95,7 +95,7 @@ class Watcher:
         if self.track is None and not self._idle.present and self.now_s - self._searched_s < _SEARCH_EVERY_S:
             return self._idle
         # A camera that has frozen repeats its last frame, which is no new evidence.
-        sample = frame.points[:: len(frame.points) // 499 + 1].tobytes()
+        sample = frame.digest()
         repeated, self._last_sample = sample == self._last_sample, sample
         if self.track and repeated and self._idle.following:
             return self._followed(surface, self.track, None)

@@ -7,10 +7,10 @@ import numpy as np
 from mien.arrays import Floats
 from mien.errors import NoFaceError, Refusal
 from mien.face.finder import Sighting
-from mien.face.surface import Surface, sparser
+from mien.face.surface import Surface
+from mien.geometry.cropping import within
 from mien.geometry.domes import nearest_dome
 from mien.geometry.pose import Pose
-from mien.scan import Scan
 
 # Someone who is this much further from the sensor is queuing behind, and not standing beside.
 _BEHIND_MM = 250.0
@@ -19,9 +19,6 @@ _NEARER_MM = 40.0
 # A person's own head with its hair or hat, and their body, in the canonical frame.
 _HEAD_CENTRE, _HEAD_MM = np.array([0.0, 20.0, -90.0]), 185.0
 _BODY_TOP_MM, _BODY_HALF_WIDTH_MM, _BODY_FRONT_MM = -70.0, 330.0, 230.0
-_POINTS_OF_A_FRAME = (
-    40_000  # Spread over a camera's view, these still show a head that is near enough to use.
-)
 _HEAD_DEPTH_MM = 100.0  # As a sensor sees it.
 _MOST_SEARCHES = 3
 
@@ -44,7 +41,7 @@ def nearest_people(
             return [sightings[i] for i in order if ranges[i] < ranges[order[0]] + _BEHIND_MM]
         scan, limit_mm = surface.scan, min(head_mm + _BEHIND_MM, ranges[order[0]] - _NEARER_MM)
         near = np.linalg.norm(scan.points * surface.mm_per_unit - eye, axis=1) < limit_mm
-        sightings = search(Surface(Scan(scan.points[near], viewpoint=scan.viewpoint), surface.mm_per_unit))
+        sightings = search(Surface(scan.with_points(scan.points[near]), surface.mm_per_unit))
         if not sightings:
             break
     raise NoFaceError(
@@ -71,6 +68,4 @@ def head_before(surface: Surface, face: Pose) -> float | None:
 def points_within(surface: Surface, range_mm: float) -> Floats:
     """A sample of a single view's points within a range, in millimetres from the sensor."""
     assert surface.scan.viewpoint is not None
-    points = sparser(surface.scan, _POINTS_OF_A_FRAME).points - surface.scan.viewpoint
-    points *= np.float32(surface.mm_per_unit)
-    return points.compress(np.einsum("pk,pk->p", points, points) < range_mm**2, axis=0)
+    return within(surface.sampled.scan.points, surface.scan.viewpoint, surface.mm_per_unit, range_mm)

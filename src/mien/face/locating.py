@@ -1,14 +1,18 @@
 """From a scan to the one face that a decision is about: its scale, whose it is, and whether it is usable."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
+
+import numpy as np
 
 from mien.errors import NoFaceError, Refusal
 from mien.face.bystanders import nearest_people
 from mien.face.face import Face
 from mien.face.finder import Finder, Sighting
 from mien.face.surface import Surface, sparser
-from mien.face.units import likely_scales, trial_scales
+from mien.face.units import extent, likely_scales, trial_scales
+from mien.geometry.strays import without_strays
 from mien.scan import Scan
 
 # Adults' faces lie well within these multiples of the mean's size. Units are at least 2.54 times apart.
@@ -16,11 +20,46 @@ _LIFE_SIZES = (0.79, 1.25)
 _POINTS_AT_A_TRIAL_SCALE = 8000  # A trial scale makes the scan no larger than a bust.
 # With fewer points than this, a cloud of a head is too sparse for patches to form.
 _FEWEST_POINTS = 1200
+_HAZE_CAUSES = {Refusal.NO_FACE, Refusal.DISTORTED, Refusal.HIDDEN}
+# A clean face has fewer than this share of its points this far before it, within this radius of its middle.
+_MOST_FLOATING, _FLOATING_MM, _CENTRAL_MM = 0.002, 4.0, 55.0
 
 
 def locate(finder: Finder, scan: Scan) -> Face:
-    """The one usable face in `scan`. Raises `NoFaceError` otherwise."""
-    if not len(scan.points):
+    """The one usable face in `scan`. Raises `NoFaceError` otherwise.
+
+    A cloud that is refused, or has points floating before its face, is tried again without its haze of stray
+    points. That comes second because a clean cloud of uneven density can look hazy too.
+    """
+    if scan.triangles is not None or scan.viewpoint is not None:
+        return _locate(finder, scan)
+    try:
+        face = _locate(finder, scan)
+    except NoFaceError as refusal:
+        if refusal.kind in _HAZE_CAUSES and (cleared := _without_haze(finder, scan)):
+            return cleared
+        raise
+    cleared = _without_haze(finder, scan) if _floating(face) > _MOST_FLOATING else None
+    return cleared if cleared and cleared.quality.visible > face.quality.visible - 0.03 else face
+
+
+def _floating(face: Face) -> float:
+    """The share of the face's points that lie well before its range image, which left them out as specks."""
+    x, y, z = face.points[:: len(face.points) // 600 + 1].T
+    central = np.hypot(x, y - face.grid.centre_y_mm) < _CENTRAL_MM
+    return float(np.mean(central & (z > face.grid.sample(face.heights, x, y) + _FLOATING_MM)))
+
+
+def _without_haze(finder: Finder, scan: Scan) -> Face | None:
+    cleaned = scan.with_points(without_strays(scan.points, *extent(scan)))
+    with suppress(NoFaceError):
+        if cleaned.count < scan.count:
+            return _locate(finder, cleaned)
+    return None
+
+
+def _locate(finder: Finder, scan: Scan) -> Face:
+    if not scan.count:
         raise NoFaceError(Refusal.NO_FACE, "the frame is empty; look at the sensor from 0.3 to 1 m")
     scales, stated = likely_scales(scan), scan.mm_per_unit
     fitting = []
@@ -40,8 +79,8 @@ def locate(finder: Finder, scan: Scan) -> Face:
         surface = Surface(scan, scale)
         if stated is None and (sightings := faces_in(finder, surface)):
             return _the_face(finder, surface, sightings, unit_known=False)
-    if scales and scan.triangles is None and len(scan.points) < _FEWEST_POINTS:
-        raise NoFaceError(Refusal.COARSE, f"{len(scan.points)} points are too few to show a face")
+    if scales and scan.triangles is None and scan.count < _FEWEST_POINTS:
+        raise NoFaceError(Refusal.COARSE, f"{scan.count} points are too few to show a face")
     raise NoFaceError(
         Refusal.NO_FACE, "nothing in the scan has the shape of a face; look at the sensor from 0.3 to 1 m"
     )

@@ -161,7 +161,7 @@ def frame_surface(scan: Scan) -> Surface | None:
 
 def find_one(finder: Finder, surface: Surface) -> Sighting | None:
     """The nearest person's face in a frame. Raises `NoFaceError` if it is unclear whom the frame is about."""
-    sightings = faces_in(finder, surface) if len(surface.scan.points) else []
+    sightings = faces_in(finder, surface) if surface.scan.count else []
     if len(sightings) > 1:
         raise NoFaceError(Refusal.SEVERAL, f"the frame shows {len(sightings)} faces; come one at a time")
     return sightings[0] if sightings else None

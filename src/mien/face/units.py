@@ -21,7 +21,7 @@ _SENSOR_DISTANCES_MM = (120.0, 1500.0)
 
 def sample(scan: Scan) -> Floats:
     """A few hundred points, enough to size the scan in a way that stray points do not upset."""
-    return scan.points[:: len(scan.points) // 400 + 1].astype(np.float64)
+    return scan.every(scan.count // 400 + 1).astype(np.float64)
 
 
 def likely_scales(scan: Scan) -> list[float]:
@@ -29,7 +29,7 @@ def likely_scales(scan: Scan) -> list[float]:
     if scan.mm_per_unit is not None:
         return [scan.mm_per_unit]
     radius = extent(scan)[1]
-    filled = min(_LARGEST, max(_BUST, _SPARSEST_MM * math.sqrt(len(scan.points))))
+    filled = min(_LARGEST, max(_BUST, _SPARSEST_MM * math.sqrt(scan.count)))
     fitting = [
         scale
         for unit, scale in MM_PER_UNIT.items()

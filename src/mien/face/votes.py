@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Floats
-from mien.face.surface import Surface, sparser
+from mien.face.surface import Surface
 from mien.face.units import extent
 from mien.geometry.cropping import box
 from mien.geometry.patches import VOXEL_MM, Patches, curved_patches
@@ -25,8 +25,6 @@ _DECISIVE = 2.0  # Things that are not faces hardly ever get this much support f
 # How far from a sensor a face is still worth looking for, and how far from the middle of any other scan.
 _SENSOR_RANGE = box((-2000, -2000, -2000), (2000, 2000, 2000))
 _SCAN_RANGE = _SENSOR_RANGE * 10
-# Spread over a camera's view, this many points still fill the voxels of a face near enough to use.
-_POINTS_OF_A_FRAME = 60_000
 
 
 class Guess(NamedTuple):
@@ -43,8 +41,7 @@ def patches_of(surface: Surface) -> list[Iterator[Patches]]:
     if viewpoint is None:
         centre, bounds = extent(surface.scan)[0] * surface.mm_per_unit, _SCAN_RANGE
     else:
-        centre, bounds = viewpoint, _SENSOR_RANGE
-        surface = Surface(sparser(surface.scan, _POINTS_OF_A_FRAME), surface.mm_per_unit)
+        centre, bounds, surface = viewpoint, _SENSOR_RANGE, surface.sampled
     points = surface.points(Pose(np.eye(3), centre), bounds, 0.8 * VOXEL_MM)
 
     def placed(half: Iterator[Patches]) -> Iterator[Patches]:

@@ -11,10 +11,16 @@ EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3], np.float32)
 # No triangle on a face is this long. Leaving out longer ones bounds the work on walls and floors.
 _LONGEST_EDGE_MM = 60.0
 _BLOCK = 128
+_CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
 def box(low: tuple[float, float, float], high: tuple[float, float, float]) -> Floats:
     return np.array([low, high], np.float32)
+
+
+def corners_of(bounds: Floats) -> Floats:
+    """A box's (8, 3) corners."""
+    return bounds[_CORNERS, (0, 1, 2)]
 
 
 def crop(points: Floats, pose: Pose, bounds: Floats, scale: float = 1.0) -> Floats:
@@ -43,6 +49,18 @@ def _crop(points: Floats, matrix: Floats, origin: Floats, bounds: Floats) -> Flo
         for i in range(size if any_inside else 0):
             kept[count, 0], kept[count, 1], kept[count, 2] = moved[0, i], moved[1, i], moved[2, i]
             count += inside[i]
+    return kept[:count]
+
+
+@kernel
+def within(points: Floats, centre: Floats, scale: float, range_mm: float) -> Floats:
+    """The (N, 3) float32 `points`, less `centre` and times `scale`, that then lie within `range_mm` of 0."""
+    kept, count = np.empty((len(points) + 1, 3), np.float32), np.uint32(0)
+    gain, most = np.float32(scale), np.float32(range_mm * range_mm)
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - centre[0], points[i, 1] - centre[1], points[i, 2] - centre[2]
+        kept[count, 0], kept[count, 1], kept[count, 2] = x, y, z = x * gain, y * gain, z * gain
+        count += np.uint32(x * x + y * y + z * z < most)
     return kept[:count]
 
 

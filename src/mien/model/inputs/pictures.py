@@ -70,7 +70,7 @@ class DepthInput(PictureInput, Despiked):
             return self._square(_bytes(0.5 + 0.5 * relief_mm / RELIEF_MM))
         return np.asarray(Image.fromarray(relief_mm).resize((self.side, self.side), Image.Resampling.BICUBIC))
 
-    def tensors(self, extracted: Ints | Floats) -> Tensors:
+    def tensors(self, extracted: Any) -> Tensors:
         return super().tensors(extracted) if extracted.ndim == 3 else (in_bands(extracted[None]),)
 
     def from_scan(self, specimen: Specimen) -> Ints:

@@ -122,7 +122,7 @@ def _teach(
     def draw(rng: np.random.Generator) -> tuple[Floats, Floats]:
         people, sides = rng.choice(len(firsts), size, replace=False), rng.integers(2, size=(2, size))
         takes = rng.integers(counts[people]) + rng.integers(1, counts[people]) * np.arange(2)[:, None]
-        own, other = views[sides, firsts[[people, rng.integers(len(firsts), size=size)]]] - mean
+        own, other = views[sides, firsts[np.stack([people, rng.integers(len(firsts), size=size)])]] - mean
         turns = rng.uniform(-_MOST_TURN, _MOST_TURN, (size, 1)).astype("f4")
         virtual = np.cos(turns) * own + np.sin(turns) * other
         scans = views[sides[0], firsts[people] + takes % counts[people]] + (virtual - own)

@@ -40,8 +40,8 @@ def mark_places(layers: Sequence[Layer], points: Tensor, spreading: Tensor | Non
     sparse (N, N) matrix by which each layer first averages over neighbours, if it does."""
 
     def spread(values: Tensor, times: int) -> Tensor:
-        for _ in range(0 if spreading is None else times):
-            values = spreading @ values
+        for _ in range(times):
+            values = values if spreading is None else spreading @ values
         return values
 
     *passing, hinging, _ = layers
@@ -51,7 +51,7 @@ def mark_places(layers: Sequence[Layer], points: Tensor, spreading: Tensor | Non
     seen, count = spread(points[:, :2], len(layers) - 1), (len(hinging.weight) - 2) // 4
     rows, biases, lines = [signs[2], signs[5]], [0.0, 0.0], list[list[int]]()
     for axis in range(2):
-        own = points[:, axis].unique()
+        own = torch.unique(points[:, axis])
         # Where neighbours are averaged in, a hinge has to spare those too.
         slack = float(own.diff().mean()) * (0.5 if spreading is None else 1.15)
         inner = own if spreading is None else own[2:-2]

@@ -70,7 +70,7 @@ class _FirstBlocks(Student):
         super().__init__()
         trunk: Any = network.trunk
         self.side, self.layers = side, nn.Sequential(trunk.conv1, trunk.bn1, trunk.act1, trunk.maxpool)
-        for (name,), count in zip(_STAGES[1:], _PRETRAINED_BLOCKS, strict=True):  # type: ignore[misc]
+        for (name,), count in zip(_STAGES[1:], _PRETRAINED_BLOCKS, strict=True):
             for number, block in enumerate(trunk.get_submodule(name)):
                 if number < count:
                     self.layers.append(block)
@@ -177,7 +177,7 @@ class PhotoRecipe(_ResNetRecipe):
         width = first.get_parameter("conv1.weight").shape[1]
         for block in (first, *rest):
             for parameter in block.parameters():
-                parameter *= parameter.ndim > 1 and block is not first
+                parameter.mul_(parameter.ndim > 1 and block is not first)
         for name in ("bn1", "bn2"):
             norm = first.get_submodule(name)
             norm.reset_parameters()  # type: ignore[operator]

@@ -86,7 +86,7 @@ class Reading(Student):
         weight[:, read:] = 0
         offset = weight[:, :read] @ weight.new_tensor(1 + self._mean)
         if self.first.bias is not None:
-            self.first.bias -= offset
+            self.first.bias.sub_(offset)
         else:
             norm = next(m for m in self.dense.modules() if isinstance(m, nn.BatchNorm1d))
             assert norm.running_mean is not None

@@ -104,7 +104,7 @@ def _with_its_input(config: MethodRecipe, job: Job) -> MethodRecipe:
         return config.model_copy(update={"input": config.input.model_copy(update={"relief": "whole"})})
     if not (_inherits(job, "pretrained") and (parent := job.parent)):
         return config
-    if config.input not in (type(config)().input, parent.input):
+    if config.input not in (config.read(None, []).input, parent.input):
         raise ModelError("a pretrained model keeps its own input, so leave out --input and input's settings")
     return config.model_copy(update={"input": parent.input})
 
