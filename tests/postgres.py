@@ -44,6 +44,10 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
 
+    def client(self, program, url, *arguments):
+        """Run a program such as pg_dump on one database."""
+        subprocess.run([self.programs() / program, "-d", url, *arguments], check=True)
+
     def _run(self, program, *arguments):
         command = [self.programs() / program, "-D", self.folder / "data", *arguments]
         subprocess.run(command, check=True, user=self.user, cwd=self.folder, stdout=subprocess.DEVNULL)

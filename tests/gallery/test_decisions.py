@@ -96,7 +96,7 @@ def test_racing_enrolments_of_one_face_let_one_through(location, faces):
         assert len(set(pool.map(enroll, "abcdefgh")) - {None}) == 1
 
 
-def test_an_expired_person_never_matches_and_is_purged(gallery, faces):
+def test_an_expired_person_never_matches(gallery, faces):
     expiry = datetime.now(UTC) + timedelta(seconds=1.5)
     assert (
         gallery.enroll("visitor", faces["stranger"], consent="form 12", expires=expiry).consent == "form 12"

@@ -123,13 +123,13 @@ def test_tls(tmp_path):
         assert client.get("/v1/subjects").json()["total"] == 0
 
 
-def begin_upload(server, headers):
+def begin_upload(server, headers, token=TOKEN):
     """A connection that has sent a request's head, and none of its body."""
     connection = socket.create_connection(("127.0.0.1", urlsplit(server.url).port), timeout=30)
     lines = [
-        "POST /v1/inspect HTTP/1.1",
+        "POST /v1/identify HTTP/1.1",
         "Host: test",
-        f"Authorization: Bearer {TOKEN}",
+        f"Authorization: Bearer {token}",
         *(f"{k}: {v}" for k, v in headers.items()),
     ]
     connection.sendall("\r\n".join([*lines, "", ""]).encode())

@@ -144,6 +144,14 @@ def test_a_visit_counts_once_toward_the_throttle_even_if_the_caller_hangs_up(ser
         assert any(answer.get("status") == 429 for answer in play(socket, gap * 20))
 
 
+def test_a_person_who_is_throttled_at_a_kiosk_is_not_let_in_by_its_door_s_search(server, kiosk):
+    with server.client(kiosk["token"]) as client:
+        for _ in range(10):
+            client.post("/v1/subjects/visitor/verify", files=parts("stranger.ply"))
+    with stream(server, kiosk["token"]) as socket:
+        assert "match" not in [answer["state"] for answer in play(socket, FRAMES)]
+
+
 def test_a_server_can_only_be_stricter(tmp_path, monkeypatch):
     monkeypatch.setenv("MIEN_WEBHOOK_SECRET", "short")
     gallery = tmp_path / "people.db"

@@ -34,6 +34,12 @@ def open_dataset(path: Path, photos: bool = False) -> Dataset:
     return dataset
 
 
+def scans_below(folder: Path) -> list[Path]:
+    """List the scans in and below a folder, whatever its layout, without their photos and notes."""
+    files = _files(folder, photos=False)
+    return folders.scans(files, beside=files)
+
+
 def _in_folder(root: Path, files: list[Path]) -> Dataset:
     if (root / manifest.NAME).is_file():
         samples = manifest.samples(root / manifest.NAME)

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, date, datetime
+from datetime import date
 from itertools import islice
 from pathlib import Path
 from types import EllipsisType
@@ -15,7 +15,7 @@ from PIL import Image
 from mien.cipher import read_key
 from mien.errors import GalleryError, MienError, MismatchError, NoFaceError, NoGalleryError
 from mien.face.face import Face
-from mien.gallery import check, disclosure, erasure, log, mending, upgrade
+from mien.gallery import check, disclosure, erasure, mending, upgrade
 from mien.gallery.enrolment import enrollable, refuse_duplicates, strays, without_stray_frames
 from mien.gallery.errors import ConflictError
 from mien.gallery.events import Events
@@ -30,6 +30,7 @@ from mien.gallery.records import (
     Subject,
     checked_expiry,
     checked_note,
+    now,
 )
 from mien.gallery.restore import Imported, restore
 from mien.gallery.roster import Roster
@@ -151,7 +152,7 @@ class Gallery:
         new = [StoredScan.new(model.embed(f.template), pack_shape(f.face)) for f in faces]
         with self._writing(model) as rows:
             known = rows.named(name)
-            person = known or Record(rows.new_ids(1)[0], Subject(tidy_name(name), 0, datetime.now(UTC)), [])
+            person = known or Record(rows.new_ids(1)[0], Subject(tidy_name(name), 0, now()), [])
             if skip_repeats:
                 held = rows.shapes(person.id)
                 new = [scan for scan in new if scan.shape not in held]
@@ -298,9 +299,11 @@ class Gallery:
 
     def subjects(self, *, expired: bool = False) -> list[Subject]:
         """List everyone in order of name, or instead those who have `expired` and are not erased yet."""
-        self._housekeeper.run()
         with self._store.reading() as rows:
-            return sorted((p.about for p in _listed(rows, -1, expired)), key=lambda about: about.subject)
+            found = sorted((p.about for p in _listed(rows, -1, expired)), key=lambda about: about.subject)
+        if not expired:  # A daily listing is all that an idle gallery needs to keep erasing.
+            self._housekeeper.run()
+        return found
 
     def page(
         self, after: int = -1, limit: int = 100, containing: str = "", expired: bool = False
@@ -367,7 +370,7 @@ class Gallery:
         self.model  # noqa: B018
         with self._reading() as rows:
             self._store.index(rows)
-        self._store.database.append(log.new_entry("identify", "no match", -1, "0" * 12, None), trial=True)
+        self._store.note("identify", "no match", -1, "0" * 12, trial=True)
 
     def put_to_use(self) -> None:
         """Make an export a gallery in daily use, as enrolling, merging, importing and serving do. Until then

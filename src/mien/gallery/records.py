@@ -8,10 +8,8 @@ from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 from mien.errors import MienError
-from mien.gallery.names import checked_name, digest, name_digest
+from mien.gallery.names import digest, name_digest
 from mien.model.template import Template
-
-__all__ = ["checked_name"]
 
 _LONGEST_NOTE = 10_000
 SCAN_ID_DIGITS = 12
@@ -145,7 +143,7 @@ def checked_expiry(expires: date | None) -> datetime | None:
     if expires is None:
         return None
     moment = as_moment(expires)
-    if not datetime.now(UTC) < moment < datetime(9000, 1, 1, tzinfo=UTC):
+    if not now() < moment < datetime(9000, 1, 1, tzinfo=UTC):
         raise MienError(f"the expiry {moment:%Y-%m-%d} has already passed, or is too far off")
     return moment
 
@@ -156,6 +154,10 @@ def as_moment(when: date) -> datetime:
         raise MienError(f"an expiry or a time is a date or a datetime, not {type(when).__name__}")
     moment = when if isinstance(when, datetime) else datetime(when.year, when.month, when.day)
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def now() -> datetime:
+    return moment_of(time.time())
 
 
 def moment_of(timestamp: float) -> datetime:

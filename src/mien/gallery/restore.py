@@ -16,9 +16,13 @@ from mien.gallery.records import SCAN_ID_DIGITS, Record, StoredScan, Subject
 from mien.gallery.rows import Rows, batches
 from mien.gallery.store import Store, keep_model, model_file
 from mien.gallery.upgrade import is_current, renewed, reusable
+from mien.model.encoder import Stack
 from mien.model.model import Model
-from mien.model.template import Template
+from mien.model.template import Template, combine
 from mien.progress import track
+
+# No pair that is less alike than this comes near the threshold of a search, whatever its site.
+_NEAR_DEVIATE = 2.5
 
 
 class Imported(list[Subject]):
@@ -36,14 +40,14 @@ class Imported(list[Subject]):
 
 
 def restore(store: Store, source: Store, allow_duplicate: bool, readmit: Collection[str]) -> Imported:
-    """The slow checks come before the writer's lock is taken, and are made again only if someone has
-    changed the gallery in between."""
+    """The slow checks come before the writer's lock is taken, and after that only what has changed in
+    between is checked again."""
     with source.snapshot() as theirs:
         job = _Import(store, source, theirs.with_expired, allow_duplicate, readmit)
         with store.reading() as ours:
             plan = job.plan(ours)
         with store.writing() as ours:
-            imported = job.apply(ours, plan if plan.revision == ours.state.revision else job.plan(ours))
+            imported = job.apply(ours, plan if plan.revision == ours.state.revision else job.plan(ours, plan))
     store.scrub(erased=bool(imported.updated))
     return imported
 
@@ -61,6 +65,7 @@ class _Plan:
     new: list[int] = field(default_factory=list)
     changed: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    faces: set[int] = field(default_factory=set)  # A hash of each template here.
 
 
 class _Import:
@@ -76,16 +81,22 @@ class _Import:
                 raise UnknownSubjectError(f"the backup has nobody called {name!r}")
             self.readmitted.add(person.id)
 
-    def plan(self, rows: Rows) -> _Plan:
+    def plan(self, rows: Rows, earlier: _Plan | None = None) -> _Plan:
         """Decide on each person, and raise if the two galleries clash. This writes nothing."""
         ours, theirs, marks = rows.with_expired, self.theirs, rows.marks()
         here, names, withdrawn = dict[str, int](), dict[str, int](), dict[int, str]()
+        faces, unseen = set[int](), list[Template]()
         for person in ours.everyone():
+            faces.update(map(hash, person.templates))
+            if earlier and not earlier.faces.issuperset(map(hash, person.templates)):
+                unseen.append(combine(person.templates))
             here |= dict.fromkeys(person.history.origins, person.id)
             names[name_key(person.about.subject)] = person.id
             if self.their_marks.intersection(person.history.origins):
                 withdrawn[person.id] = person.about.subject
         plan = self._empty_plan(ours, marks, is_empty=not here)
+        plan.faces, cleared = faces, {*earlier.new, *earlier.changed} if earlier else set()
+        newcomers = plan.model.stack(unseen) if unseen else None
         removed = (marks | self._removed_unmarked(ours)) - here.keys()
         for person in track(theirs.everyone(), "checking the backup", len(theirs.ids())):
             name, known = person.about.subject, _same_person(ours, here, person)
@@ -103,9 +114,10 @@ class _Import:
                     f"left out {name!r}, whose consent ended on {person.about.expires:%Y-%m-%d}"
                 )
                 plan.new_marks |= {expiry_mark(name)} - marks
-            elif outcome := self._outcome(ours, plan, person, known):
+            elif outcome := self._outcome(ours, plan, person, known, trial=True):
                 _claim_name(names, outcome[0], known)
-                self._refuse_duplicates(rows, plan, outcome[0], known, is_empty=not here)
+                if here and (person.id not in cleared or _is_near(plan.model, outcome[0], newcomers)):
+                    self._refuse_duplicates(rows, plan, outcome[0], known)
                 (plan.changed if known else plan.new).append(person.id)
         plan.notes += [
             f"{name!r} was removed from the backup's gallery, but is still here; remove them if that holds"
@@ -165,15 +177,24 @@ class _Import:
         return {
             origin
             for person in self.theirs.with_ids(list(times))
-            if person.history.scans[0][1] is None and person.about.enrolled.timestamp() < times[person.id]
+            if _is_format_1(person) and person.about.enrolled.timestamp() < times[person.id]
             for origin in person.history.origins
         }
 
     def _outcome(
-        self, ours: Rows, plan: _Plan, person: Record, known: Record | None
+        self, ours: Rows, plan: _Plan, person: Record, known: Record | None, trial: bool = False
     ) -> tuple[Record, list[StoredScan]] | None:
-        """Give the record and the scans that the person is to have here, or None if nothing changes."""
-        held, offered = ours.scans(known) if known else [], self.theirs.scans(person)
+        """Give the record and the scans that the person is to have here, or None if nothing changes.
+
+        A `trial` leaves out the shapes, which are slow to read, unless the outcome depends on them.
+        """
+        with_shapes = (
+            not trial or not is_current(self.theirs, plan.model) or bool(known and _is_format_1(known))
+        )
+        held, offered = (
+            ours.scans(known, with_shapes) if known else [],
+            self.theirs.scans(person, with_shapes),
+        )
         wanted = {n: id_ for n, id_ in _missing(offered, held).items() if id_ not in plan.marks}
         templates = self._templates(plan.model, person, offered) if wanted else []
         scans = [scan for scan in held if scan.id not in plan.marks]
@@ -191,16 +212,24 @@ class _Import:
             self.renewed[key] = renewed(model, [scan.shape for scan in scans], kept)
         return self.renewed[key]
 
-    def _refuse_duplicates(
-        self, rows: Rows, plan: _Plan, person: Record, known: Record | None, is_empty: bool
-    ) -> None:
-        if not self.allow_duplicate and not is_empty:
+    def _refuse_duplicates(self, rows: Rows, plan: _Plan, person: Record, known: Record | None) -> None:
+        if not self.allow_duplicate:
             new = [template for template in person.templates if not known or template not in known.templates]
             refuse_duplicates(rows, self.store.index(rows), plan.model, (known or person).about.subject, new)
 
     def _entries(self, plan: _Plan) -> Iterator[Entry]:
         for entry in log.all_entries(self.theirs.connection):
             yield {**entry, "person": plan.ids.get(entry["person"])}
+
+
+def _is_format_1(person: Record) -> bool:
+    return any(added is None for _, added in person.history.scans)
+
+
+def _is_near(model: Model, person: Record, others: Stack | None) -> bool:
+    return others is not None and bool(
+        model.deviates(model.stack(person.templates), others).max() >= _NEAR_DEVIATE
+    )
 
 
 def _same_person(ours: Rows, here: dict[str, int], person: Record) -> Record | None:

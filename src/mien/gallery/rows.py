@@ -103,9 +103,9 @@ class Rows:
         stored = self.connection.scalars(_SHAPES, {"person": person}).all()
         return [self.cipher.open(shape, f"shape {person}") for shape in stored]
 
-    def scans(self, person: Record) -> list[StoredScan]:
-        """If the person's shapes have been lost, which `check` reports, their scans' shapes are empty."""
-        stored = self.shapes(person.id)
+    def scans(self, person: Record, with_shapes: bool = True) -> list[StoredScan]:
+        """A shape is empty if it is not asked for, or if it has been lost, which `check` reports."""
+        stored = self.shapes(person.id) if with_shapes else []
         stored += [b""] * (person.about.scans - len(stored))
         parts = zip(person.history.scans, person.templates, stored, strict=False)
         return [StoredScan(id_, added, template, shape) for (id_, added), template, shape in parts]

@@ -1,6 +1,7 @@
 """Log entries that wait beside a SQLite gallery while a long change, such as an import, holds its lock."""
 
 import json
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,13 +16,17 @@ from mien.gallery.database import Entry
 class Spool:
     """Each entry is a file of its own, so no lock is needed. The folder exists only while some wait."""
 
-    folder: Path
+    gallery: Path
+
+    @property
+    def folder(self) -> Path:
+        return Path(f"{self.gallery}-log")
 
     def put(self, entry: Entry, trial: bool) -> None:
         draft = self.folder / secrets.token_hex(12)
         try:
             while not draft.exists():
-                self.folder.mkdir(0o700, exist_ok=True)
+                self._make_folder()
                 with suppress(FileNotFoundError):  # The folder was emptied and removed just now.
                     draft.write_text(json.dumps(entry))
             if not trial:
@@ -31,6 +36,13 @@ class Spool:
         finally:
             with suppress(OSError):
                 draft.unlink()
+
+    def _make_folder(self) -> None:
+        """It belongs to the gallery's owner even if the superuser makes it, as SQLite's own files do."""
+        self.folder.mkdir(0o700, exist_ok=True)
+        if hasattr(os, "chown"):
+            with suppress(OSError):
+                os.chown(self.folder, self.gallery.stat().st_uid, -1, follow_symlinks=False)
 
     @contextmanager
     def taking(self) -> Iterator[Iterator[Entry]]:

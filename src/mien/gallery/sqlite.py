@@ -38,7 +38,7 @@ class Sqlite(Database):
         # Some files cannot have SQLite's shared memory beside them.
         self._frozen = not _is_writable(self._real) or (read_only and self._network is not None)
         self._read_only = read_only or self._frozen
-        self._spool = Spool(Path(f"{self._real}-log"))
+        self._spool = Spool(self._real)
         self._identity: tuple[int, int] | None = None
         self._in_memory: tuple[str, sqlite3.Connection] | None = None  # A copy lasts while this is open.
         self._appending = self._pool(self._connect_to_append)

@@ -44,7 +44,7 @@ class Store:
     def __init__(self, database: Database, key: bytes | None) -> None:
         self.database = database
         self.key = key
-        self.is_backup = False
+        self.is_backup = self._said_unlogged = False
         self.last_model: Model | None = None  # The one that the next probe is likely to need.
         self._copy: Database | None = None
         self._cipher = Cipher(None, b"")
@@ -142,11 +142,19 @@ class Store:
             yield self._rows(connection, token)
 
     def note(
-        self, action: str, outcome: str = "done", person: int | None = None, token: str | None = None
+        self,
+        action: str,
+        outcome: str = "done",
+        person: int | None = None,
+        token: str | None = None,
+        trial: bool = False,
     ) -> None:
         """Log something that changes nothing, without waiting for a writer. A backup logs nothing."""
         if not self.is_backup:
-            self.database.append(log.new_entry(action, outcome, person, token, None))
+            self.database.append(log.new_entry(action, outcome, person, token, None), trial)
+        elif action != "export" and not self._said_unlogged:
+            self._said_unlogged = True
+            say(f"mien: {self.database.name} is an export or is read-only, so this is not logged")
 
     def scrub(self, erased: bool = True) -> None:
         """Overwrite what a change has deleted. The change is made, so this does not fail: if it has `erased`

@@ -25,6 +25,7 @@ _ALLOWED = {
     "kiosk": (r"POST /v1/(identify|subjects/.*/verify)|STREAM /v1/(door|screen)", "verify and identify"),
     "monitor": (r"GET /metrics", "read the metrics"),
 }
+MOST_STREAMS = 16 * cores()
 _MOST_STREAMS_EACH = 8  # So that one token cannot take all of the server's places.
 _MOST_FIELD_BYTES = 1_000_000  # A body with no files in it takes many times its size to parse.
 # A browser cannot set a WebSocket's headers. It offers this subprotocol, and "bearer." with its token in hex.
@@ -64,7 +65,7 @@ class Guard:
         self.app, self.tokens, self.admin_token = app, tokens, admin_token
         self.max_upload_bytes, self.budget = max_upload_bytes, budget
         self.uploads, self.most_uploads_each = Counter[str](), 8 * cores()
-        self.streams, self.most_streams = Counter[str](), 16 * cores()
+        self.streams = Counter[str]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
@@ -106,7 +107,7 @@ class Guard:
         """The token is checked again at each message, so revoking it counts at once here too."""
         try:
             caller = await self._admitted(scope, "STREAM")
-            if self.streams.total() >= self.most_streams or self.streams[caller.id] >= _MOST_STREAMS_EACH:
+            if self.streams.total() >= MOST_STREAMS or self.streams[caller.id] >= _MOST_STREAMS_EACH:
                 raise HTTPException(503, "too many streams are open; close one", {"Retry-After": "5"})
         except (HTTPException, MienError) as error:
             return await problem_for(error)(scope, receive, send)

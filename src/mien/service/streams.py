@@ -1,8 +1,10 @@
 """WebSockets: a stream of frames to a door, and the server's own camera to a screen."""
 
 import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
@@ -19,12 +21,13 @@ from mien.results import fields
 from mien.scan import Intrinsics, Scan
 from mien.service.budget import Account, Budget
 from mien.service.camera import Camera
-from mien.service.guard import SUBPROTOCOL
+from mien.service.guard import MOST_STREAMS, SUBPROTOCOL
 from mien.service.policy import Policy, ServedDoor
 from mien.service.problems import close_with
 from mien.service.strict import check_query
 from mien.service.uploads import FINDING_FACTOR
 
+Result = TypeVar("Result")
 _IDLE_S = 120.0  # A stream that sends nothing for this long gives up its place.
 _MOST_PIXELS = 2_100_000  # Full HD, which no depth camera exceeds.
 _TIME_BYTES = 8
@@ -32,7 +35,11 @@ _SCREEN_S = 0.05
 
 
 def stream_routes(gallery: Gallery, policy: Policy, budget: Budget, camera: Camera | None) -> APIRouter:
-    router = APIRouter(prefix="/v1")
+    # Each stream can have a thread, so that slow frames keep no other stream or call waiting.
+    router, threads = APIRouter(prefix="/v1"), ThreadPoolExecutor(MOST_STREAMS)
+
+    async def in_thread(job: Callable[..., Result], *arguments: Any) -> Result:
+        return await asyncio.wrap_future(threads.submit(job, *arguments))
 
     @router.websocket("/door")
     async def door(socket: WebSocket, claim: str | None = None) -> None:
@@ -42,15 +49,15 @@ def stream_routes(gallery: Gallery, policy: Policy, budget: Budget, camera: Came
         served, intrinsics, caller = None, None, socket.scope["caller"]
         try:
             check_query(socket, ["claim"])
-            served = await asyncio.to_thread(ServedDoor, gallery, policy, caller, claim)
+            served = await in_thread(ServedDoor, gallery, policy, caller, claim)
             while (message := await asyncio.wait_for(socket.receive(), _IDLE_S))[
                 "type"
             ] == "websocket.receive":
                 with budget.account(caller.id) as account:
                     if message.get("bytes") is None:
-                        intrinsics = await asyncio.to_thread(_intrinsics, message["text"], account)
+                        intrinsics = await in_thread(_intrinsics, message["text"], account)
                         continue
-                    status = await asyncio.to_thread(_see, served, message["bytes"], intrinsics, account)
+                    status = await in_thread(_see, served, message["bytes"], intrinsics, account)
                 await socket.send_json(status)
         except TimeoutError:
             await close_with(socket.send, HTTPException(408, "no frame came for two minutes"))
@@ -61,7 +68,7 @@ def stream_routes(gallery: Gallery, policy: Policy, budget: Budget, camera: Came
         finally:
             if served is not None:
                 with suppress(MienError):
-                    await asyncio.to_thread(served.finish)
+                    await in_thread(served.finish)
 
     @router.websocket("/screen")
     async def screen(socket: WebSocket) -> None:
@@ -75,7 +82,7 @@ def stream_routes(gallery: Gallery, policy: Policy, budget: Budget, camera: Came
         with suppress(WebSocketDisconnect):
             while not leaving.done():
                 if (view := camera.view) != shown:
-                    await socket.send_json(await asyncio.to_thread(view.for_screen))
+                    await socket.send_json(await in_thread(view.for_screen))
                     shown = view
                 await asyncio.wait([leaving], timeout=_SCREEN_S)
         leaving.cancel()
