@@ -148,3 +148,9 @@ def test_the_page_answers_first_and_lists_every_error(folder):
         assert listed.count(".ply") == 2 * models[1]["headline"]["false_matches"]
         assert all(path in listed for path in PATHS[SCANS : 5 * SCANS])
         check_layout(page, "report")
+
+        evaluated(folder, "one", "good", options=["--no-scores"])
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.goto((folder / "one/report.html").as_uri())
+        figure = page.locator(".figures td").first.bounding_box()
+        assert figure["width"] > 100 and figure["x"] + figure["width"] <= 390
