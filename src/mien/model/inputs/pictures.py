@@ -91,6 +91,9 @@ class DepthInput(PictureInput, Despiked):
 
 
 class PhotoInput(PictureInput):
+    """An aligned plain photo is cut to the cascade's box, widened by the factor `margin`."""
+
+    margin: float = Field(default=1.0, ge=1, le=2)
     aligned_pixels: ClassVar[int] = 96
 
     @property
@@ -113,7 +116,10 @@ class PhotoInput(PictureInput):
             plane = Plane.around(points)
             photo = placed(_painted(plane, points, photo.colours), plane.places(points))
         assert photo.image is not None
-        return self._square(photo.image, self._box(specimen, photo.image, photo.places))
+        box = self._box(specimen, photo.image, photo.places)
+        if box is None or self.source == "raw" or self.margin == 1 or isinstance(specimen, Face):
+            return self._square(photo.image, box)
+        return self._square(_widened(photo.image, box, self.margin))
 
     def _box(self, specimen: Specimen, image: Ints, places: Floats | None) -> "Box | None":
         from mien.model.inputs.haar import Box, face_boxes
@@ -127,6 +133,16 @@ class PhotoInput(PictureInput):
         if not boxes and self.source == "aligned":
             raise NoFaceError(Refusal.NO_FACE, "the photo shows no face from the front")
         return boxes[0] if boxes else None
+
+
+def _widened(image: Ints, box: "Box", margin: float) -> Ints:
+    """The box with the hair and the outline of the head. Beyond the photo, its edge is repeated."""
+    more = box.side * (margin - 1)
+    rows, columns = (
+        (start + np.arange(box.side + more)).astype(int).clip(0, length - 1)
+        for start, length in zip((box.top - 0.65 * more, box.left - more / 2), image.shape, strict=False)
+    )
+    return image[rows[:, None], columns]
 
 
 def in_bands(reliefs_mm: Floats) -> Floats:

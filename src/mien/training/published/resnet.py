@@ -163,7 +163,7 @@ class DepthRecipe(_ResNetRecipe, ReliefRecipe):
 
 
 class PhotoRecipe(_ResNetRecipe):
-    input: PhotoInput = PhotoInput()
+    input: PhotoInput = PhotoInput(margin=1.3)
 
     def adapts(self, people: int) -> bool:
         return self.input.source == "aligned" and self.encoder.weights != "none" and people < _FEW_PEOPLE

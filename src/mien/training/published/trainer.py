@@ -39,7 +39,7 @@ _ADAPTED_TO = 1000  # Examples.
 # What a model's history says to whoever fine-tunes it: that it was pretrained, and is to be trained gently.
 _MARKS = "pretrained", "gentle"
 # More than this undoes what pretraining taught.
-_GENTLE_RATE, _MOST_GENTLE_STEPS = 5e-6, 300
+_GENTLE_RATE, _GENTLE_HEAD_RATE, _MOST_GENTLE_STEPS, _MOST_GENTLE_PASSES = 5e-6, 1e-4, 300, 5
 
 
 def train_method(config: MethodRecipe, job: Job) -> Model:
@@ -137,10 +137,11 @@ class _MethodTrainer:
             self.own_standard = True
             if isinstance(loss, losses.Softmax):
                 loss.imprint(features, people)
-            if head and not head.trained:
+            if isinstance(loss, losses.Siamese) and head and not head.trained:
                 self._fit_head(head, network.normalised(features), people, workspace, "first head")
-            gentle = {"learning_rate": _GENTLE_RATE, "steps": min(learning.steps, _MOST_GENTLE_STEPS)}
-            learning = learning.model_copy(update=gentle)
+            passes = _MOST_GENTLE_PASSES * len(self.variants.scans) // (2 * learning.people_per_batch)
+            steps = min(learning.steps, _MOST_GENTLE_STEPS, passes)
+            learning = learning.model_copy(update={"learning_rate": _GENTLE_RATE, "steps": steps})
 
         def network_loss(batch: tuple[list[Tensors], Ints]) -> Tensor:
             with torch.autocast(distributed.device().type, enabled=False) if self.gentle else nullcontext():
@@ -221,7 +222,8 @@ class _MethodTrainer:
             head_loss,
             None if validation is None else lambda: self._error(validation, True),
         )
-        learning = Learning(steps=self.config.encoder.head_steps, learning_rate=_HEAD_RATE)
+        rate = _GENTLE_HEAD_RATE if self.gentle else _HEAD_RATE
+        learning = Learning(steps=self.config.encoder.head_steps, learning_rate=rate)
         fit(task, learning, self.config.seed, workspace.share(0.25, least_s=2))
         head.measure(vectors[:512], vectors[:512].roll(2, 0))
 
