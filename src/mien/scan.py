@@ -291,7 +291,11 @@ def _checked_points(points: ArrayLike) -> np.ndarray:
 def _in_32_bits(points: np.ndarray) -> Floats:
     reserve(0 if points.dtype == np.float32 and points.flags.carray else 12 * len(points))
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.require(points, np.float32, ["C", "W", "A", "E"])
+        if points.flags.c_contiguous:
+            return np.require(points, np.float32, ["C", "W", "A", "E"])
+        packed = np.empty(points.shape, np.float32)  # Column by column is faster than point by point.
+        packed[:, 0], packed[:, 1], packed[:, 2] = points.T
+        return packed
 
 
 def _checked_triangles(triangles: ArrayLike | None, point_count: int) -> Ints | None:
@@ -305,7 +309,11 @@ def _checked_triangles(triangles: ArrayLike | None, point_count: int) -> Ints | 
         return None
     if array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "iu":
         raise ScanError(f"triangles must be integers of shape (T, 3), not {array.dtype} {array.shape}")
-    if array.min() < 0 or array.max() >= point_count:
+    # As unsigned numbers, negative indices are too large, so one pass finds both faults.
+    narrow = array.itemsize < 4
+    if array.view(array.dtype.str.replace("i", "u")).max() >= point_count or (narrow and array.min() < 0):
         raise ScanError(f"a triangle has a vertex index outside the {point_count:,} points")
+    if array.dtype == np.uint32:
+        array = array.view(np.int32)
     reserve(0 if array.dtype == np.int32 and array.flags.carray else 4 * array.size)
     return np.require(array, np.int32, ["C", "W", "A", "E"])

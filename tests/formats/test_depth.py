@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -150,6 +151,18 @@ def test_a_cut_frame_is_refused(name, write, kept, read, frame):
     data = write(frame)
     with pytest.raises(mien.ScanError, match="cut short"):
         read(name, data[: int(kept * len(data))])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: re.sub(rb"(\d)(\d{3})", rb"\1,\2", text), "thousands separator"),
+        (lambda text: b"#DIV/0!" + text[text.index(b";") :], "line 1 .*spreadsheet's error"),
+    ],
+)
+def test_a_matrix_that_a_spreadsheet_has_spoiled(spoil, cause, read, frame):
+    with pytest.raises(mien.ScanError, match=cause):
+        read("a.csv", spoil(matrix(frame + (frame > 0) * 200, "%d", ";")))
 
 
 def test_disparity_in_pixels_asks_for_its_baseline(read, frame):

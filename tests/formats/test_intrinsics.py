@@ -11,6 +11,7 @@ from PIL import Image
 import mien
 from mien.data import EXAMPLES
 from mien.formats.intrinsics import parse_intrinsics
+from tests.door import recordings
 from tests.formats.samples import FLAT, KINECT, RATIONAL, ROS_YAML, VIEWER, D, K
 from tests.formats.writers import picture
 
@@ -74,6 +75,28 @@ def test_azure_kinects_calibration_fits_each_mode(shape, matrix, read, tmp_path)
     assert len(points) > 0.85 * frame.size / 50
     np.testing.assert_allclose(found, found.round(), atol=0.02)
     assert (found.min(axis=0) > -0.5).all() and (found.max(axis=0) < shape[::-1]).all()
+
+
+def test_a_realsense_recording_with_an_inverse_lens_gives_the_makers_own_cloud(tmp_path):
+    rs = pytest.importorskip("pyrealsense2")
+    camera = mien.Intrinsics(
+        **FLAT, distortion=mien.Distortion((0.14, 0.07, 0.004, 0.002, 0.1), "inverse_brown_conrady")
+    )
+    path = recordings.record_realsense(tmp_path / "a.db3", [WALL] * 3, camera)
+    config, pipeline = rs.config(), rs.pipeline()
+    config.enable_device_from_file(str(path))
+    pipeline.start(config)
+    cloud = rs.pointcloud().calculate(pipeline.wait_for_frames().get_depth_frame())
+    wanted = 1000 * np.array(cloud.get_vertices(2))
+    pipeline.stop()
+    np.testing.assert_allclose(next(mien.frames(path)).points, wanted, atol=0.01)
+
+
+@pytest.mark.parametrize(("topic", "coefficients"), [("image_raw", D), ("image_rect", [0.0] * 5)])
+def test_a_ros_recording_is_undistorted_unless_it_is_rectified(topic, coefficients, tmp_path):
+    camera = mien.Intrinsics(**FLAT, distortion=mien.Distortion(tuple(D)))
+    path = recordings.record_ros(tmp_path / "a.bag", 1, {f"/depth/{topic}": ("16UC1", [WALL])}, camera)
+    assert_seen_at_their_pixels(next(mien.frames(path)), WALL.shape, K, coefficients)
 
 
 def test_the_modified_model_agrees_with_realsenses_projection():

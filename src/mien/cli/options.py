@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 ModelPath = Annotated[
-    Path | None, Option("--model", envvar="MIEN_MODEL", help="A .mien file, in place of the packaged model.")
+    Path | None,
+    Option(
+        "--model",
+        envvar="MIEN_MODEL",
+        help="A .mien file, or a packaged model: default, mesh-gcn or pointnet.",
+    ),
 ]
 Fmr = Annotated[float, Option(help="The share of strangers that may match.")]
 Fpir = Annotated[

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from mien.errors import ScanError, ScanFault
-from mien.formats.folders import DiskFolder, read_limited
+from mien.formats.folders import DiskFolder, open_limited, read_whole
 from mien.formats.intrinsics import read_intrinsics
 from mien.formats.source import ReadOptions, Source, UnmeteredError
 from mien.scan import Intrinsics, Scan, stated_scale
@@ -61,6 +61,8 @@ _SIGNATURES = (
     ("archive usd", "zip", rb"PK\x03\x04"),
     ("", "UTF-16 text", rb"\xff\xfe.\0|\xfe\xff\0"),
 )
+_HEAD_BYTES = 1 << 13
+_BINARY_PLY = re.compile(rb"ply\s+format binary.*\nend_header\r?\n", re.DOTALL)
 
 
 def suffix_of(name: str) -> str | None:
@@ -119,15 +121,13 @@ def read_options(
 
 def read_file(path: Path, options: ReadOptions, consulted: list[Path] | None = None) -> Scan:
     """The files beside it that the reader looks for, now or for its photo, are added to `consulted`."""
-    _reader_of(str(path))
-    return parse(
-        Source(
-            str(path),
-            read_limited(path),
-            options,
-            DiskFolder(path.parent, [] if consulted is None else consulted),
-        )
-    )
+    reader, folder = _reader_of(str(path)), DiskFolder(path.parent, [] if consulted is None else consulted)
+    with open_limited(path) as file:
+        # Binary PLY is the usual large file, and its reader takes it piece by piece.
+        if reader == "ply" and _BINARY_PLY.match(head := file.read(_HEAD_BYTES)):
+            return parse(Source(str(path), head, options, folder, file))
+        data = read_whole(file)
+    return parse(Source(str(path), data, options, folder))
 
 
 def parse(source: Source) -> Scan:

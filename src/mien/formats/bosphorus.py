@@ -15,12 +15,12 @@ _BACKGROUND = -1e9
 
 def read(source: Source) -> Scan:
     data = source.data
-    need(data, 14, "its header")
+    need(len(data), 14, "its header")
     background, name_length = struct.unpack_from("<dH", data, 4)
     start = 18 + name_length
-    need(data, start, "its header")
+    need(len(data), start, "its header")
     count = int.from_bytes(data[start - 4 : start], "little")
-    need(data, start + 8 * count, f"{count:,} values")
+    need(len(data), start + 8 * count, f"{count:,} values")
     reserve_points(count // 5, 64)
     if count % 5 or len(data) - start - 8 * count >= 40:
         raise ScanError("it is not a Bosphorus file: its size is not that of five planes of values")

@@ -3,11 +3,12 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 from mien.errors import ScanError, ScanFault
 from mien.memory import reserve
@@ -74,6 +75,20 @@ def _names(folder: Path, changed_ns: int) -> dict[str, str]:
 
 
 def read_limited(path: Path) -> bytes:
+    with open_limited(path) as file:
+        return read_whole(file)
+
+
+def read_whole(file: BinaryIO) -> bytes:
+    size = file.seek(0, os.SEEK_END)
+    reserve(size)
+    file.seek(0)
+    return file.read(size)
+
+
+@contextmanager
+def open_limited(path: Path) -> Iterator[BinaryIO]:
+    """Open a regular file within the limit of size. A failure to read it becomes a `ScanError`."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -82,8 +97,8 @@ def read_limited(path: Path) -> bytes:
             raise ScanError(
                 f"{path}: {status.st_size:,} bytes is over the limit of {MAX_BYTES:,}", ScanFault.TOO_LARGE
             )
-        reserve(status.st_size)
-        return path.read_bytes()
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise ScanError(f"{path}: {error.strerror}") from error
     except (ValueError, MemoryError) as error:

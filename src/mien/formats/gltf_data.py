@@ -35,9 +35,9 @@ class Document:
     def open(cls, source: Source) -> Self:
         data, buffers = source.data, {}
         if data.startswith(b"glTF"):
-            need(data, 20, "its header")
+            need(len(data), 20, "its header")
             total, json_size = struct.unpack_from("<II", data, 8)
-            need(data, max(total, 20 + json_size), "its chunks")
+            need(len(data), max(total, 20 + json_size), "its chunks")
             if total > 28 + json_size:
                 buffers[0] = memoryview(data)[28 + json_size : total]
             reserve(json_size)

@@ -104,7 +104,10 @@ def _yaml(text: str) -> Fields:
             raise ValueError("YAML aliases are not read")
         first = next(yaml.load_all(text, yaml.BaseLoader), None)  # A topic's echo repeats its message.
     except yaml.YAMLError as error:
-        raise ValueError("the file is neither JSON nor YAML") from error
+        mark = getattr(error, "problem_mark", None)
+        raise ValueError(
+            "the file is neither JSON nor YAML" + (f" at line {mark.line + 1}" if mark else "")
+        ) from error
     if not isinstance(first, dict):
         raise ValueError("the file holds no named values")
     return first

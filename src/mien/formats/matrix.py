@@ -14,6 +14,7 @@ from mien.scan import Scan
 _NARROWEST = 64  # No frame with fewer columns shows a face, and tables of points seldom have as many.
 _TALLEST = 8  # A frame has at most this many lines to a column. A table of points has far more.
 _SAMPLE_BYTES = 1 << 15
+_FAILED_CELL = re.compile(rb"#[A-Z/0]+[!?]?[,;\t]")  # Such as #DIV/0!, whose row would pass for a comment.
 
 
 def is_matrix(text: bytes) -> bool:
@@ -24,8 +25,10 @@ def is_matrix(text: bytes) -> bool:
 
 
 def read(source: Source, text: bytes) -> Scan:
-    reserve(3 * len(text))
+    reserve(3 * len(text) + 50 * (text.count(b"\n") + text.count(b"\r")))
     lines = text.splitlines()
+    if failed := next((n for n, line in enumerate(lines, 1) if _FAILED_CELL.match(line)), None):
+        raise ScanError(f"line {failed:,} begins with a spreadsheet's error where a number belongs")
     fullest = max(lines[len(lines) // 10 :], key=len)[:_SAMPLE_BYTES]
     delimiter, decimal, _ = best_dialect(fullest)
     gap = delimiter.encode()
@@ -51,7 +54,21 @@ def read(source: Source, text: bytes) -> Scan:
         for row in range(len(rows)):
             cells = rows[row : row + 1].numbers()[numbered:]
             frame[row, : len(cells)] = cells
+    _check_thousands(frame)
     return depth_scan(source, frame, camera)
+
+
+def _check_thousands(frame: np.ndarray) -> None:
+    """With a thousands separator, whole millimetres run up to 999 and then go on as 1.000."""
+    reserve(24 * frame.size)
+    with np.errstate(invalid="ignore"):
+        hundreds = frame[(frame >= 100) & (frame < 1000)]
+        if (hundreds % 1 == 0).all() and len(np.unique(hundreds)) > 5 and not (frame >= 1000).any():
+            broken = frame[frame % 1 > 0]
+            if len(broken) and broken.min() >= 1:
+                raise ScanError(
+                    f"it has both {hundreds[0]:g} and {broken[0]:.3f}; save it with no thousands separator"
+                )
 
 
 def _line(rows: NumberRows, row: int) -> bytes:

@@ -25,7 +25,7 @@ def read(source: Source) -> Scan:
         raise ScanError(f"it is not a whole NumPy .npy file ({error})") from error
     if kind.hasobject:
         raise ScanError("it holds pickled objects, which mien never loads; save a plain array")
-    need(source.data, file.tell() + math.prod(shape) * kind.itemsize, f"an array of shape {shape}")
+    need(len(source.data), file.tell() + math.prod(shape) * kind.itemsize, f"an array of shape {shape}")
     array = np.frombuffer(source.data, kind, math.prod(shape), file.tell()).reshape(
         shape, order="F" if fortran else "C"
     )

@@ -23,19 +23,13 @@ class Parts:
 
     def add(self, points: Floats, triangles: Ints, transform: Floats) -> None:
         """Add (N, 3) points and (T, 3) indices into them. The (4, 4) `transform` acts on columns."""
-        if triangles.size and not 0 <= triangles.min() <= triangles.max() < len(points):
-            raise ScanError(f"a face has a vertex index outside the {len(points):,} points")
         check_point_count(self._point_count + len(points))
         self._triangle_count += len(triangles)
         if self._triangle_count > 2 * MAX_POINTS or len(self) >= MOST_PARTS:
             raise ScanError("it has more triangles or parts than the limit", ScanFault.TOO_LARGE)
-        reserve(48 * len(points) + 24 * len(triangles) + 500)
+        reserve(72 * len(points) + 24 * len(triangles) + 500)
         if not np.array_equal(transform, np.eye(4)):
-            with np.errstate(all="ignore"):
-                points = points @ transform[:3, :3].T
-                points += transform[:3, 3]
-        if self._point_count or triangles.dtype != np.int32:
-            triangles = np.add(triangles, self._point_count, dtype=np.int32, casting="unsafe")
+            points = _moved(points, transform)
         self._points.append(points)
         self._triangles.append(triangles)
         self._point_count += len(points)
@@ -43,9 +37,23 @@ class Parts:
     def joined(self) -> tuple[Floats, Ints]:
         if not self._points:
             raise ScanError("its scene has no mesh and no points", ScanFault.EMPTY)
-        if len(self) == 1:
+        if len(self) == 1:  # The scan checks these indices itself.
             return self._points[0], self._triangles[0]
-        return np.concatenate(self._points), np.concatenate(self._triangles)
+        first, triangles = 0, []
+        for points, own in zip(self._points, self._triangles, strict=True):
+            if own.size and not 0 <= own.min() <= own.max() < len(points):
+                raise ScanError(f"a face has a vertex index outside the {len(points):,} points")
+            triangles.append(np.add(own, first, dtype=np.int32, casting="unsafe"))
+            first += len(points)
+        return np.concatenate(self._points), np.concatenate(triangles)
+
+
+@np.errstate(all="ignore")
+def _moved(points: Floats, transform: Floats) -> Floats:
+    """Arithmetic on three long rows is several times faster than on many short ones."""
+    rows = transform[:3, :3] @ np.array(points.T, np.float64, order="C")
+    rows += transform[:3, 3:]
+    return rows.T
 
 
 def affine(linear: Floats, shift: Floats) -> Floats:

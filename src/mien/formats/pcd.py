@@ -59,16 +59,16 @@ def _fields(data: bytes, start: int, encoding: bytes, row: np.dtype, count: int)
         firsts = np.cumsum([0] + [kind.shape[0] for kind in kinds]).tolist()
         return list(rows.columns(firsts[:-1]).T)
     if encoding == b"binary":
-        need(data, start + count * row.itemsize, f"{count:,} points")
+        need(len(data), start + count * row.itemsize, f"{count:,} points")
         table = np.frombuffer(data, row, count, start)
         return [table[name][:, 0] for name in row.names or ()]
     if encoding != b"binary_compressed":
         raise ScanError(f"its DATA is {encoding.decode()!r}, not ascii, binary or binary_compressed")
     import lzf
 
-    need(data, start + 8, "its sizes")
+    need(len(data), start + 8, "its sizes")
     packed, size = struct.unpack_from("<II", data, start)
-    need(data, start + 8 + packed, f"{count:,} compressed points")
+    need(len(data), start + 8 + packed, f"{count:,} compressed points")
     if size != count * row.itemsize or not 0 < size <= MAX_BYTES:
         raise ScanError(f"it unpacks to {size:,} bytes, which is not its header's size or is over the limit")
     reserve(packed + 2 * size)

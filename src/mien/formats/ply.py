@@ -1,7 +1,9 @@
 """PLY: text or binary in either byte order, with or without faces."""
 
+import io
+import os
 import re
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -24,6 +26,8 @@ _TYPES = {
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _CORNERS = ("vertex_indices", "vertex_index")
 _LONGEST_ALIKE_LIST = 64
+_CHUNK_BYTES = 1 << 17  # Small enough to stay in the processor's cache.
+_PLAIN_VERTEX = np.dtype("f4,f4,f4")  # Such a table is the points already.
 _COLOURS = (("red", "green", "blue"), ("r", "g", "b"))
 # A Gaussian splat's colour is in spherical harmonics, of which the first is this constant.
 _HARMONICS, _FIRST_HARMONIC = (("f_dc_0", "f_dc_1", "f_dc_2"),), 0.28209479
@@ -48,10 +52,17 @@ class _Element(NamedTuple):
 
 def read(source: Source) -> Scan:
     order, elements, start = _header(source.data)
-    vertices, triangles = (
-        _binary(source.data, start, elements, order) if order else _text(source.data, start, elements)
-    )
-    points = xyz(vertices["x"], vertices["y"], vertices["z"])
+    if order:
+        file = source.file or io.BytesIO(source.data)
+        file.seek(start)
+        vertices, triangles = _binary(file, elements, order)
+    else:
+        vertices, triangles = _text(source.data, start, elements)
+    table = vertices["x"].base
+    if list(vertices) == list("xyz") and table is not None and table.dtype == _PLAIN_VERTEX:
+        points = table.view("f4").reshape(-1, 3)
+    else:
+        points = xyz(vertices["x"], vertices["y"], vertices["z"])
     if triangles is None and vertices.keys() >= {"opacity", "scale_0"}:
         reserve(2 * len(points))
         points[~_opaque(vertices["opacity"])] = np.nan
@@ -147,66 +158,77 @@ def _text(data: bytes, start: int, elements: list[_Element]) -> tuple[dict[str, 
     return vertices, triangles
 
 
-def _binary(
-    data: bytes, at: int, elements: list[_Element], order: str
-) -> tuple[dict[str, Floats], Ints | None]:
-    vertices, triangles = {}, None
+def _binary(file: BinaryIO, elements: list[_Element], order: str) -> tuple[dict[str, Floats], Ints | None]:
+    """Read the rest of the file straight into its arrays, so that a large one is never held twice."""
+    vertices, triangles, at, size = {}, None, file.tell(), file.seek(0, os.SEEK_END)
     for element in elements:
-        what = f"{element.length:,} {element.name} rows"
+        what, wanted = f"{element.length:,} {element.name} rows", _corner_list(element)
         # Per property: the bytes of a list's count (0 for a plain number), and of one value.
         sizes = np.array([(int((p.count_type or "u0")[1]), int(p.type[1])) for p in element.properties])
         shortest = element.length * int(np.where(sizes[:, 0], sizes[:, 0], sizes[:, 1]).sum())
-        need(data, at + shortest, what)
-        if not sizes[:, 0].any():
+        need(size, at + shortest, what)
+        file.seek(at)
+        if not sizes[:, 0].any() or not element.length:
             if element.name == "vertex":
-                table = np.frombuffer(
-                    data, [("", order + p.type) for p in element.properties], element.length, at
+                reserve(shortest)
+                table = _fill(
+                    file, np.empty(element.length, [("", order + p.type) for p in element.properties])
                 )
                 vertices = {p.name: table[f"f{i}"] for i, p in enumerate(element.properties)}
             at += shortest
-            continue
-        wanted = _corner_list(element)
-        rows = _alike_rows(data, at, element, order)
-        if rows is not None and (wanted is None or rows.dtype[f"v{wanted}"].shape == (3,)):
-            triangles = triangles if wanted is None else indices(_packed(rows, f"v{wanted}"))
-            at += rows.nbytes
-            continue
-        reserve(12 * element.length)
-        places, counts, at = _walk(
-            np.frombuffer(data, "u1"), at, element.length, sizes, order == ">", wanted or 0
-        )
-        need(data, at, what)
-        if wanted is not None:
-            triangles = _faces(data, places, counts, np.dtype(order + element.properties[wanted].type))
-    reserve(2 * (len(data) - at))
-    if data[at:].strip(b"\0 \t\r\n"):
-        raise ScanError(f"it has {len(data) - at:,} bytes more than its header describes; it is damaged")
+        elif (
+            wanted is not None and (alike := _alike_triangles(file, size, element, order, wanted)) is not None
+        ):
+            triangles, at = alike, file.tell()
+        else:
+            reserve(size - at + 12 * element.length)
+            file.seek(at)
+            data = file.read()
+            rest = np.frombuffer(data, "u1")
+            places, counts, end = _walk(rest, element.length, sizes, order == ">", wanted or 0)
+            need(size, at := at + end, what)
+            if wanted is not None:
+                triangles = _faces(data, places, counts, np.dtype(order + element.properties[wanted].type))
+    file.seek(at)
+    while tail := file.read(_CHUNK_BYTES):
+        if tail.strip(b"\0 \t\r\n"):
+            raise ScanError(f"it has {size - at:,} bytes more than its header describes; it is damaged")
     return vertices, triangles
 
 
-def _alike_rows(data: bytes, at: int, element: _Element, order: str) -> np.ndarray | None:
-    """The element as a table, if every row's lists are as long as the first row's."""
-    fields, lengths = list[tuple[str, str, tuple[int, ...]]](), {}
+def _fill(file: BinaryIO, rows: np.ndarray) -> np.ndarray:
+    if file.readinto(rows.view("u1")) != rows.nbytes:  # type: ignore[attr-defined]
+        raise ScanError("the file was cut short while it was being read")
+    return rows
+
+
+def _alike_triangles(file: BinaryIO, size: int, element: _Element, order: str, wanted: int) -> Ints | None:
+    """The faces, if all are triangles and every row's other lists are as long as the first row's."""
+    at, fields, lengths = file.tell(), list[tuple[str, str, tuple[int, ...]]](), {}
     for i, p in enumerate(element.properties):
         if p.count_type:
-            start = at + np.dtype(fields).itemsize
-            count = data[start : start + int(p.count_type[1])]
+            file.seek(at + np.dtype(fields).itemsize)
+            count = file.read(int(p.count_type[1]))
             lengths[f"n{i}"] = int.from_bytes(count, "big" if order == ">" else "little")
             fields.append((f"n{i}", order + p.count_type, ()))
         if lengths.get(f"n{i}", 0) > _LONGEST_ALIKE_LIST:
             return None
         fields.append((f"v{i}", order + p.type, (lengths[f"n{i}"],) if p.count_type else ()))
-    if at + element.length * np.dtype(fields).itemsize > len(data):
+    row = np.dtype(fields)
+    if lengths[f"n{wanted}"] != 3 or at + element.length * row.itemsize > size:
         return None
-    rows = np.frombuffer(data, fields, element.length, at)
-    return rows if all((rows[name] == length).all() for name, length in lengths.items()) else None
-
-
-def _packed(rows: np.ndarray, name: str) -> np.ndarray:
-    """A list's column. Copying each row's values as one item is several times faster than one by one."""
-    column = rows[name]
-    reserve(column.nbytes + len(rows))
-    return column.view(f"V{column.shape[1] * column.itemsize}").copy().view(column.dtype)
+    file.seek(at)
+    chunk = np.empty(_CHUNK_BYTES // row.itemsize + 1, row)
+    reserve(element.length * row[f"v{wanted}"].itemsize)
+    corners = np.empty((element.length, 3), row[f"v{wanted}"].base)
+    # Copying each row's three values as one item is several times faster than one by one.
+    whole = f"V{3 * corners.itemsize}"
+    for first in range(0, element.length, len(chunk)):
+        rows = _fill(file, chunk[: element.length - first])
+        if not all((rows[name] == length).all() for name, length in lengths.items()):
+            return None
+        corners[first : first + len(rows)].view(whole)[:] = rows[f"v{wanted}"].view(whole)
+    return indices(corners)
 
 
 def _faces(data: bytes, places: Ints, counts: Ints, kind: np.dtype) -> Ints:
@@ -218,12 +240,10 @@ def _faces(data: bytes, places: Ints, counts: Ints, kind: np.dtype) -> Ints:
 
 
 @kernel
-def _walk(
-    data: Ints, at: int, rows: int, sizes: Ints, big_endian: bool, wanted: int
-) -> tuple[Ints, Ints, int]:
+def _walk(data: Ints, rows: int, sizes: Ints, big_endian: bool, wanted: int) -> tuple[Ints, Ints, int]:
     """Where each row's `wanted` list begins, its length, and where the element ends (past the data
     if cut)."""
-    places, counts = np.empty(rows, np.int64), np.empty(rows, np.int32)
+    places, counts, at = np.empty(rows, np.int64), np.empty(rows, np.int32), 0
     for row in range(rows):
         for index in range(len(sizes)):
             width = sizes[index, 0]

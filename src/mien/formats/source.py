@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import PurePath, PureWindowsPath
+from typing import BinaryIO
 
 from mien.errors import ScanError, ScanFault
 from mien.formats.folders import Companion, Folder
@@ -55,12 +56,14 @@ class ReadOptions:
 
 @dataclass
 class Source:
-    """`folder` is where the file's companions are. None means that it has none, as for an upload."""
+    """`folder` is where the file's companions are. None means that it has none, as for an upload.
+    If there is an open `file`, then `data` is only its beginning."""
 
     name: str
     data: bytes
     options: ReadOptions = field(default_factory=ReadOptions)
     folder: Folder | None = None
+    file: BinaryIO | None = None
 
     def __post_init__(self) -> None:
         # A raw frame has no header, and its first pixels may be any bytes.
@@ -99,10 +102,10 @@ def unmetered() -> None:
         raise UnmeteredError
 
 
-def need(data: bytes, end: int, what: str) -> None:
+def need(size: int, end: int, what: str) -> None:
     """Check a header's claim against the file's size, before anything is allocated for it."""
-    if not 0 <= end <= len(data):
-        raise ScanError(f"the file is cut short: it needs {end:,} bytes for {what}, and has {len(data):,}")
+    if not 0 <= end <= size:
+        raise ScanError(f"the file is cut short: it needs {end:,} bytes for {what}, and has {size:,}")
 
 
 def expect(promised: int, found: int, things: str) -> None:

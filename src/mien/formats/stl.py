@@ -22,7 +22,7 @@ def read(source: Source) -> Scan:
         if len(points) % 3:
             raise ScanError("a facet does not have three vertices")
     else:
-        need(data, size, f"{count:,} triangles")
+        need(len(data), size, f"{count:,} triangles")
         if len(data) - size >= _TRIANGLE_BYTES:
             raise ScanError(
                 f"it has {len(data) - size:,} bytes more than its header describes; it is damaged"
