@@ -17,7 +17,7 @@ LAYERS = [
     "face",
     "model datasets",
     "cameras gallery results evaluation synthesis",
-    "door training",
+    "audit door training",
     "experiments service",
     "cli",
     "__init__ __main__",

@@ -21,10 +21,11 @@ if TYPE_CHECKING:
     from mien.door.door import Door, Status
     from mien.door.guide import Guide
     from mien.face.face import Face
+    from mien.face.landmarks import Landmarks, landmarks
     from mien.formats import read_scan
     from mien.formats.plain_photo import read_photo
     from mien.gallery.gallery import Gallery
-    from mien.gallery.records import Event, Subject
+    from mien.gallery.records import EnrolledScan, Event, Subject
     from mien.gallery.search import Candidate, Identification
     from mien.geometry.subsampling import random_sample, stratified_sample, systematic_sample
     from mien.intrinsics import Intrinsics
@@ -42,11 +43,14 @@ _HOMES = {
     "Guide": "mien.door.guide",
     "Status": "mien.door.door",
     "frames": "mien.cameras",
+    "EnrolledScan": "mien.gallery.records",
     "Event": "mien.gallery.records",
     "Face": "mien.face.face",
     "Gallery": "mien.gallery.gallery",
     "Identification": "mien.gallery.search",
     "Intrinsics": "mien.intrinsics",
+    "Landmarks": "mien.face.landmarks",
+    "landmarks": "mien.face.landmarks",
     "Model": "mien.model.model",
     "Photo": "mien.scan",
     "Scan": "mien.scan",
@@ -66,6 +70,7 @@ __all__ = [
     "Distortion",
     "Door",
     "DuplicateError",
+    "EnrolledScan",
     "Event",
     "Face",
     "Gallery",
@@ -73,6 +78,7 @@ __all__ = [
     "Guide",
     "Identification",
     "Intrinsics",
+    "Landmarks",
     "MienError",
     "MismatchError",
     "Model",
@@ -88,6 +94,7 @@ __all__ = [
     "Template",
     "UnknownSubjectError",
     "frames",
+    "landmarks",
     "load_model",
     "random_sample",
     "read_photo",

@@ -8,7 +8,20 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from mien.cli import cache, demo, door, gallery, people, records, research, scans, serve, study, training
+from mien.cli import (
+    audit,
+    cache,
+    demo,
+    door,
+    gallery,
+    people,
+    records,
+    research,
+    scans,
+    serve,
+    study,
+    training,
+)
 from mien.cli.output import INTERNAL_FAILURE, complain, status_of
 from mien.errors import MienError
 
@@ -68,6 +81,7 @@ for command in (
     demo.demo,
     scans.inspect,
     scans.compare,
+    audit.audit,
     people.enroll,
     people.verify,
     people.identify,

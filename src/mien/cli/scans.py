@@ -1,8 +1,10 @@
 """Commands on scans alone: inspect and compare."""
 
-from collections.abc import Callable
+import math
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,6 +13,8 @@ from mien.cli.output import DONE, NO_MATCH, complain, finish, frames_used, show,
 from mien.errors import MienError, NoFaceError, about
 
 if TYPE_CHECKING:
+    from mien.face.face import Face
+    from mien.face.picture import Tile
     from mien.formats.source import ReadOptions
     from mien.model.model import Decision
 
@@ -19,10 +23,16 @@ _MOST_PICTURED = 40
 
 @reads_scans
 def inspect(
-    scans: Annotated[list[Path], Argument(metavar="SCAN...")],
+    scans: Annotated[list[Path], Argument(metavar="SCAN...", help="Scans, or folders of them.")],
     reading: "ReadOptions",
     picture: Annotated[
         Path | None, Option(metavar="PNG", help="Draw each scan, its face marked, and the aligned face.")
+    ] = None,
+    landmarks: Annotated[
+        bool, Option("--landmarks", help="List the landmarks. The JSON always has them.")
+    ] = False,
+    aligned: Annotated[
+        Path | None, Option(metavar="PLY", help="Write the aligned face, in mm. For several, give a folder.")
     ] = None,
     model: ModelPath = None,
     as_json: Json = False,
@@ -33,41 +43,110 @@ def inspect(
     """
     from mien import results
     from mien.files import replacing
-    from mien.model.batch import embed_files
+    from mien.formats import ply
+    from mien.model.batch import embed_file
     from mien.model.model import load_model
+    from mien.parallel import in_threads
 
-    if picture and len(scans) > _MOST_PICTURED:
+    files = [each for given in scans for each in _files(given, reading)]
+    if picture and len(files) > _MOST_PICTURED:
         raise MienError(f"a picture shows at most {_MOST_PICTURED} scans")
-    if picture and picture.resolve() in {scan.resolve() for scan in scans}:
-        raise MienError(f"the picture would overwrite the scan {picture}")
-    statuses, rows = [], []
-    for outcome in embed_files(load_model(model), scans, reading):
-        line = results.fields(results.Inspection.of_face(str(outcome.path), outcome.face, outcome.error))
-        if outcome.error:
-            text = about(outcome.path, outcome.error)
-        else:
-            nose = ", ".join(f"{value:.4g}" for value in line["nose_tip"])
-            text = (
-                f"{outcome.path}: usable, quality {line['quality']:.2f}, units {line['units']}, nose tip "
-                f"at {nose}"
-            )
-        show(as_json, line, text)
+    targets = _aligned_paths([path for path, _ in files], aligned) if aligned else {}
+    _spare([path for path, _ in files], picture, *targets.values())
+    statuses, rows, loaded = [], [], load_model(model)
+    for outcome in in_threads(lambda file: embed_file(loaded, *file), files):
+        face = outcome.face
+        line = results.fields(results.Inspection.of_face(str(outcome.path), face, outcome.error))
+        line |= _landmark_fields(face if as_json or landmarks else None)
+        show(as_json, line, about(outcome.path, outcome.error) if outcome.error else _summary(line, face))
         statuses.append(status_of(outcome.error))
+        if targets and face:
+            with replacing(targets[outcome.path]) as file:
+                file.write(ply.write(face.size * face.points, None))
         if picture and outcome.scan:
             from mien.face.picture import inspection_tiles
 
-            rows.append(inspection_tiles(outcome.path.name, outcome.scan, outcome.face, line["refusal"]))
+            rows.append(inspection_tiles(outcome.path.name, outcome.scan, face, line["refusal"]))
     if picture and rows:
-        from mien.face.picture import contact_sheet, png_bytes
-
-        with replacing(picture) as file:
-            file.write(png_bytes(contact_sheet(rows)))
+        _draw(picture, rows)
     finish(statuses)
+
+
+def _files(given: Path, reading: "ReadOptions") -> list[tuple[Path, "ReadOptions"]]:
+    """A file, or a folder's scans, each with the options that a manifest there gives it."""
+    if not given.is_dir():
+        return [(given, reading)]
+    from mien.datasets import manifest, open_dataset, scans_below
+
+    own = open_dataset(given).reading(reading) if (given / manifest.NAME).is_file() else {}
+    if not (found := own or dict.fromkeys(scans_below(given), reading)):
+        raise MienError(f"{given} holds no scan of a kind that mien reads")
+    return list(found.items())
+
+
+def _aligned_paths(scans: list[Path], aligned: Path) -> dict[Path, Path]:
+    """In a folder, each face is named after its scan's path below the folder that the scans share."""
+    if aligned.suffix.lower() == ".ply":
+        if len(scans) > 1:
+            raise MienError(f"{aligned} can hold one face; for several scans, give a folder")
+        return {scans[0]: aligned}
+    shared = os.path.commonpath([scan.resolve().parent for scan in scans])
+    return {scan: aligned / f"{scan.resolve().relative_to(shared)}.aligned.ply" for scan in scans}
+
+
+def _spare(scans: Sequence[Path], *outputs: Path | None) -> None:
+    inputs = {scan.resolve() for scan in scans}
+    for output in filter(None, outputs):
+        if output.resolve() in inputs:
+            raise MienError(f"that would overwrite the scan {output}")
+
+
+def _landmark_fields(face: "Face | None") -> dict[str, Any]:
+    from mien.face.landmarks import landmarks
+
+    found = face and landmarks(face)
+    return {
+        "landmarks": found and {name: point.tolist() for name, point in found.points.items()},
+        "unseen_landmarks": found and found.unseen,
+    }
+
+
+def _summary(line: dict[str, Any], face: "Face | None") -> str:
+    def place(point: list[float]) -> str:
+        """To a tenth of a millimetre, whatever the unit."""
+        decimals = max(round(math.log10(face.mm_per_unit)) + 1, 0) if face else 1
+        return ", ".join(f"{value:.{decimals}f}" for value in point)
+
+    lines = [
+        f"{line['scan']}: usable, quality {line['quality']:.2f}, units {line['units']}, nose tip at "
+        + place(line["nose_tip"])
+    ]
+    for name, point in (line["landmarks"] or {}).items():
+        lines.append(
+            f"{name.replace('_', ' ')}: {place(point)}" + " (not seen)" * (name in line["unseen_landmarks"])
+        )
+    return "\n  ".join(lines)
+
+
+def _draw(picture: Path, rows: "Sequence[Sequence[Tile]]") -> None:
+    from mien.face.picture import contact_sheet, png_bytes
+    from mien.files import replacing
+
+    with replacing(picture) as file:
+        file.write(png_bytes(contact_sheet(rows)))
 
 
 @reads_scans
 def compare(
-    a: Path, b: Path, reading: "ReadOptions", fmr: Fmr = 1e-4, model: ModelPath = None, as_json: Json = False
+    a: Path,
+    b: Path,
+    reading: "ReadOptions",
+    fmr: Fmr = 1e-4,
+    picture: Annotated[
+        Path | None, Option(metavar="PNG", help="Draw both faces, and a map of the distance between them.")
+    ] = None,
+    model: ModelPath = None,
+    as_json: Json = False,
 ) -> None:
     """Say whether two scans show the same person.
 
@@ -76,9 +155,17 @@ def compare(
     from mien.model.batch import embed_files
     from mien.model.model import load_model
 
+    _spare((a, b), picture)
     loaded = load_model(model)
-    outcomes = list(embed_files(loaded, (a, b), reading, need_face=False))
+    outcomes = list(embed_files(loaded, (a, b), reading, need_face=picture is not None))
     failed = sorted((o for o in outcomes if o.error), key=lambda outcome: status_of(outcome.error))
+    if picture and (first := outcomes[0].face) and (second := outcomes[1].face):
+        from mien.face.difference import FAR_APART_MM, difference_picture
+        from mien.face.picture import Tile, face_picture
+
+        legend = f"blue is 0, red {FAR_APART_MM:g} mm or more apart\ngrey is not compared"
+        faces = [Tile(face_picture(first), a.name), Tile(face_picture(second), b.name)]
+        _draw(picture, [[*faces, Tile(difference_picture(first, second), legend)]])
 
     def decide() -> "Decision":
         if failed and failed[0].error:

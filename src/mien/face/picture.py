@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from mien.arrays import Floats, Mask
 from mien.face.face import Face
+from mien.face.landmarks import landmarks
 from mien.face.surface import Surface
 from mien.face.units import sample
 from mien.geometry.heights import Grid
@@ -17,11 +19,11 @@ from mien.geometry.pose import Pose, axes_from
 from mien.scan import Scan
 
 _PAPER, _CLAY, _MARKED, _INK = (246, 247, 249), (226, 214, 200), (96, 200, 170), (28, 36, 48)
+_DOT = (200, 40, 60)
 _LIGHT = np.array([-0.35, 0.4, 0.85])
-_HEAT = ((110, 250, 235), (170, 235, 70), (245, 170, 60))  # Red, green and blue, each from near to far.
-FAR_APART_MM = 5.0
 OVERVIEW_MM = 330.0
 _OVERVIEW_GRID = Grid(size=150, pitch_mm=2.6, centre_y_mm=0.0, reach_mm=13.0)
+_FACE_GRID = Grid(size=110, pitch_mm=1.6, centre_y_mm=0.0, reach_mm=5.0)
 TILE_PX = 300
 _CAPTION_PX, _GAP_PX = 46, 10
 
@@ -33,17 +35,22 @@ class Tile(NamedTuple):
 
 def face_picture(face: Face, size_px: int = TILE_PX) -> Image.Image:
     """The aligned face from the front."""
-    grid = Grid(size=110, pitch_mm=1.6, centre_y_mm=0.0, reach_mm=5.0)
-    return shaded(grid.render(face.points), grid.pitch_mm, np.array(_CLAY), size_px)
+    return shaded(_FACE_GRID.render(face.points), _FACE_GRID.pitch_mm, np.array(_CLAY), size_px)
 
 
-def difference_picture(a: Face, b: Face) -> Image.Image:
-    """The first face, tinted by its distance from the second: blue at 0, red from `FAR_APART_MM`."""
-    apart = a.heights - b.heights
-    both = np.isfinite(apart)
-    share = abs(apart - np.median(apart[both] if both.any() else 0)) / FAR_APART_MM
-    colours = np.stack([np.interp(np.nan_to_num(share), (0, 0.5, 1), channel) for channel in _HEAT], axis=-1)
-    return shaded(a.heights, a.grid.pitch_mm, np.where(both[..., None], colours, _CLAY), TILE_PX)
+def landmarks_picture(face: Face) -> Image.Image:
+    """The aligned face, with a dot on each landmark, or a ring where it was not seen."""
+    grid, found = (
+        replace(_FACE_GRID, pitch_mm=1.8, centre_y_mm=-14.0),
+        landmarks(face),
+    )  # Down to a dropped jaw.
+    picture = shaded(grid.render(face.points), grid.pitch_mm, np.array(_CLAY), TILE_PX)
+    draw, px_per_mm = ImageDraw.Draw(picture), TILE_PX / (grid.size * grid.pitch_mm)
+    for name, point in found.points.items():
+        x, y, _ = face.canonical(point - face.origin)
+        centre = (px_per_mm * (x - grid.left_mm), px_per_mm * (grid.top_mm - y))
+        draw.circle(centre, 3, None if name in found.unseen else _DOT, _DOT)
+    return picture
 
 
 def overview(scan: Scan, face: Face | None) -> tuple[Floats, Mask]:
@@ -54,7 +61,7 @@ def overview(scan: Scan, face: Face | None) -> tuple[Floats, Mask]:
     """
     points = sample(scan)
     if face is not None:  # Leave out the room.
-        near = np.linalg.norm(points - face.nose_tip, axis=1) * face.mm_per_unit < 450
+        near = np.linalg.norm(points + scan.origin - face.nose_tip, axis=1) * face.mm_per_unit < 450
         points = points[near] if near.sum() > 3 else points
     centre = np.median(points, axis=0)
     if scan.viewpoint is not None:
@@ -105,7 +112,9 @@ def inspection_tiles(name: str, scan: Scan, face: Face | None, refusal: str | No
     tiles = [Tile(scan_picture(scan, face), f"{name}\n{f'refused: {refusal}' if refusal else 'usable'}")]
     if face is not None:
         tiles.append(Tile(scan_picture(scan, face, marked=True), f"the face\nunits: {face.units}"))
-        tiles.append(Tile(face_picture(face), f"aligned\nquality {face.quality.overall:.2f}"))
+        tiles.append(
+            Tile(landmarks_picture(face), f"aligned, with landmarks\nquality {face.quality.overall:.2f}")
+        )
     return tiles
 
 

@@ -1,0 +1,1 @@
+"""Checking that each scan of a collection is filed under the right person."""
