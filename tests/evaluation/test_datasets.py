@@ -125,6 +125,7 @@ def test_manifests_as_people_save_them(text, tmp_path):
         (b'path,subject,note\n1.ply,a,"tall\n2.ply,b,"short"\n', "line 2: a quote is not closed"),
         (b"path,subject,scale\n1.ply,a,big\n", "line 2: the scale is a number"),
         (b"path;subject;scale\n1.ply;a;1,000\n", "line 2: .*thousands or decimals"),
+        (b"path;subject;scale\n1.ply;a;1.000\n", "line 2: .*thousands or decimals"),
         (b"path,subject,units\n1.ply,a,feet\n", "line 2: unknown units"),
         (b"path,subject,intrinsics\n1.png,a,gone.json\n", "line 2: .*gone.json"),
         (b"path,subject\n1.ply,\n", "line 2: a row needs"),

@@ -6,6 +6,8 @@ import pytest
 
 import mien
 from mien.data import EXAMPLES
+from mien.datasets.consent import expiry_in
+from mien.datasets.sample import Sample
 from tests.helpers import run
 
 
@@ -72,6 +74,13 @@ def test_a_manifest_s_terms_are_used(enroll, tmp_path):
         True,
     )
     assert "call it 'expires'" in enroll("path,subject,Expiry date\n3.ply,cara,2999-01-01\n").stderr
+
+
+@pytest.mark.parametrize(
+    "text", ["2999-03-04 00:00:00", "2999/3/4", "04.03.2999", "4-Mar-2999", "March 4, 2999"]
+)
+def test_an_expiry_as_spreadsheets_save_it(text, tmp_path):
+    assert str(expiry_in(Sample(tmp_path, "ada", expires=text))) == "2999-03-04 00:00:00"
 
 
 def test_a_folder_with_nothing_readable_is_a_person_who_was_not_enrolled(tmp_path):

@@ -83,7 +83,7 @@ def _enroll_dataset(
     from mien.datasets import open_dataset
     from mien.gallery.bulk import enroll_dataset
 
-    dataset, statuses = open_dataset(path), []
+    dataset, statuses = open_dataset(path, most_said=None), []
     with open_gallery(create=True) as gallery:
         for person in enroll_dataset(gallery, dataset, reading, rules):
             for scan, error in person.refused:

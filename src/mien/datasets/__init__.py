@@ -13,24 +13,23 @@ from mien.progress import say
 # A file that `mien synth` leaves in its folders, so that reports can say that the scans are not real.
 GENERATED_MARK = "GENERATED.md"
 _DATABASES = {"bu3dfe": bu3dfe, "bosphorus": bosphorus, "frgc": frgc, "texas": texas}
-_MOST_SAID = 10
 
 
-def open_dataset(path: Path, photos: bool = False) -> Dataset:
+def open_dataset(path: Path, photos: bool = False, most_said: int | None = 10) -> Dataset:
     """Open a CSV manifest, a published database's folder, a folder with manifest.csv, or a folder per person.
 
     With `photos`, a folder per person may hold plain photos in place of scans. Whatever a folder's layout
-    leaves out is said on standard error, and is listed in the result's `omitted`.
+    leaves out is listed in the result's `omitted`, and up to `most_said` are named on standard error.
     """
     if path.is_file():
         return Dataset(path.parent, "manifest", manifest.samples(path))
     if not path.is_dir():
         raise MienError(f"{path}: there is no such folder or manifest")
     dataset = _in_folder(path, _files(path, photos))
-    for omission in dataset.omitted[:_MOST_SAID]:
+    for omission in dataset.omitted[:most_said]:
         say(f"mien: left out {str(omission.path)!r}: {omission.reason}")
-    if len(dataset.omitted) > _MOST_SAID:
-        say(f"mien: left out {len(dataset.omitted) - _MOST_SAID:,} more")
+    if most_said is not None and len(dataset.omitted) > most_said:
+        say(f"mien: left out {len(dataset.omitted) - most_said:,} more")
     return dataset
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 
 from mien.datasets.sample import Sample
 from mien.errors import MienError
 
 _NO_EXPIRY = ("never", "none", "n/a", "-")
+_WITH_MONTH_NAMES = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _NO_CONSENT = ("no", "n", "false", "0", "none", "refused", "declined", "withdrawn", "revoked")
 
 
@@ -34,9 +36,14 @@ def expiry_in(sample: Sample) -> datetime | None:
             return datetime(int(parts[1]), int(parts[2]), int(parts[3]))
         if parts := re.fullmatch(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})", text):
             first, second, year = int(parts[1]), int(parts[3]), int(parts[4])
+            if parts[2] == ".":  # Wherever dates have points, the day is first.
+                return datetime(year, second, first)
             if first != second and max(first, second) <= 12:
                 raise MienError(f"the expiry {text} could have its day or its month first; write 2028-01-31")
             return datetime(year, min(first, second), max(first, second))
+        for layout in _WITH_MONTH_NAMES:
+            with suppress(ValueError):
+                return datetime.strptime(re.sub("[-, ]+", " ", text), layout)
         return datetime.fromisoformat(text)
     except ValueError:
         raise MienError(f"the expiry {text!r} is not a date such as 2028-01-31") from None

@@ -28,9 +28,9 @@ def samples(path: Path) -> list[Sample]:
     """List the scans in the order of the rows. Paths are relative to the manifest."""
     found: dict[Path, Sample] = {}
     camera_in = cache(read_intrinsics)
-    for number, row in _rows(path):
+    for number, row, delimiter in _rows(path):
         try:
-            sample = _sample(path.parent, row, camera_in)
+            sample = _sample(path.parent, row, delimiter, camera_in)
             if sample.path in found:
                 raise MienError(f"{sample.path} is listed twice, so it would be compared with itself")
         except MienError as error:
@@ -65,7 +65,9 @@ def write(path: Path, listed: list[Sample]) -> None:
     path.write_bytes("".join(f"{line}\r\n" for line in lines).encode(errors="replace"))
 
 
-def _sample(folder: Path, row: dict[str, str], camera_in: Callable[[Path], Intrinsics]) -> Sample:
+def _sample(
+    folder: Path, row: dict[str, str], delimiter: str, camera_in: Callable[[Path], Intrinsics]
+) -> Sample:
     def beside(cell: str) -> Path:
         return Path(os.path.normpath(folder / cell.replace("\\", "/")))
 
@@ -79,24 +81,26 @@ def _sample(folder: Path, row: dict[str, str], camera_in: Callable[[Path], Intri
         file,
         subject,
         row,
-        mm_per_unit=stated_scale(units, None if scale is None else _number(scale)),
+        mm_per_unit=stated_scale(units, None if scale is None else _number(scale, delimiter)),
         intrinsics=None if camera is None else camera_in(beside(camera)),
         consent=consent,
         expires=expires,
     )
 
 
-def _number(cell: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-        raise MienError(f"the comma in the scale {cell} could mark thousands or decimals; write it without")
+def _number(cell: str, delimiter: str) -> float:
+    """Semicolons part the cells in the countries that write 1.000 for a thousand."""
+    if re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}", cell) and ("," in cell or delimiter == ";"):
+        raise MienError(f"the mark in the scale {cell} could be for thousands or decimals; write it without")
     try:
         return float(cell.replace(",", "."))
     except ValueError:
         raise MienError(f"the scale is a number of millimetres per unit, not {cell!r}") from None
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Give each row below the header, as the line on which it starts and its filled cells by header."""
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str], str]]:
+    """Give each row below the header, as its first line's number, its filled cells by header, and the
+    separator."""
     try:
         lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
     except UnicodeDecodeError as error:
@@ -121,7 +125,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                         f"{path}, line {start + 1}: a row needs a path and a subject, and no more cells than "
                         "headers"
                     )
-                yield start + 1, row
+                yield start + 1, row, delimiter
             start = end
     except csv.Error as error:
         raise MienError(f"{path}, line {start + 1}: a quote is not closed ({error})") from error
