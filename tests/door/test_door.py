@@ -6,6 +6,8 @@ import pytest
 
 import mien
 from mien.data import VISITS
+from mien.door.liveness import motion
+from mien.geometry.heights import Grid
 from mien.geometry.pose import turned
 from mien.synthesis.dressing import hand
 from mien.synthesis.meshes import blob, join
@@ -108,6 +110,13 @@ def test_a_rigid_copy_is_not_live(kind, gallery):
         kind, rigid("person1", 160, dress=waving)
     )
     assert verdicts(mien.Door(gallery), frames) == [("not live", None)]
+
+
+def test_a_tilt_of_the_whole_face_is_no_movement_of_the_mouth():
+    """A hand beside a copy biases its pose. About the brow, that moves the mouth and hardly the nose."""
+    x, y = Grid(size=64, pitch_mm=2.4, centre_y_mm=-6.0, reach_mm=5.0).centres()
+    assert not motion(0 * x, (y - 48) / 18).alive
+    assert motion(0 * x, -5.0 * (np.hypot(x / 30, (y + 50) / 22) < 1)).alive
 
 
 def test_a_copy_that_is_swapped_for_a_living_stranger_is_not_live(gallery):

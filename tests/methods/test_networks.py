@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial import Delaunay
+from sklearn.metrics import roc_auc_score
 from torch import nn
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv
@@ -118,3 +119,21 @@ def test_type_i_and_type_ii_augmentation():
         assert np.bincount([scan for scan, _ in seen]).tolist() == expected
     np.testing.assert_array_equal(variants.example(0, 1), variants.example(0, 1))
     assert not np.array_equal(variants.example(0, 1), variants.example(0, 2))
+
+
+def test_adapting_the_photo_network_whitens_how_each_person_s_photos_differ():
+    torch.manual_seed(0)
+    config, rng = recipe_of("resnet-photo").read(None, ["encoder.weights=none"]), np.random.default_rng(0)
+    network, people = config.network(fresh=True), np.arange(8).repeat(8)
+    # People differ in a faint pattern, and each one's photos in their brightness.
+    pictures = 128 + rng.normal(0, 12, (8, 32, 32, 3))[people] * rng.uniform(0.3, 3, (64, 1, 1, 1))
+    examples = [(picture[None].astype("f4"),) for picture in pictures + rng.normal(0, 25, (64, 1, 1, 1))]
+
+    def told_apart():
+        with torch.no_grad():
+            vectors = network.eval().standardise(network.batch_features(examples))
+        return roc_auc_score((people[:, None] == people).ravel(), (vectors @ vectors.T).ravel())
+
+    before = told_apart()
+    config.adapt(network, examples, people)
+    assert told_apart() > max(before + 0.1, 0.9)

@@ -63,6 +63,7 @@ def test_it_trains_evaluates_and_serves_a_gallery(installed, known, unseen, tmp_
     ],
 )
 def test_a_published_recipe_trains_from_the_generator(recipe, more, facekit, tmp_path):
+    more = [*more, *["pretraining.steps=0"] * (recipe != "resnet-photo")]
     options = [
         word for setting in ("encoder.people=12", "encoder.steps=2", *more) for word in ("--set", setting)
     ]

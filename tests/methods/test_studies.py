@@ -108,8 +108,15 @@ def test_one_command_reruns_a_database_s_table(facekit, tmp_path):
     assert [(line["people"], line["people_trained_on"], line["steps"]) for line in lines] == [(2, 0, 2)] * 8
     rows = list(csv.DictReader((tmp_path / "out/mesh.csv").open()))
     assert (rows[0][""], rows[0]["published"]) == ("triplet, bu3dfe", "95.00, 87.60")
+    assert [rows[0][f"people {side}"] for side in ("trained on", "tested", "in both")] == ["6", "2", "0"]
     again = run(*command)
     assert "mien train" not in again.stderr and "| triplet, bu3dfe |" in again.stdout
     by_hand = run(*shlex.split(rows[0]["command"])[1:-1], tmp_path / "same.mien", "--json").lines[0]
     assert by_hand["fingerprint"] == lines[0]["fingerprint"]
     assert "give FRGC" in run("study", "frgc", tmp_path / "bu", "--out", tmp_path / "out").stderr
+
+
+@pytest.mark.parametrize(("command", "plans"), [("methods", methods.PLANS), *databases.PLANS.items()])
+def test_a_study_s_help_names_its_tables(command, plans):
+    said = " ".join(run("study", command, "--help").stdout.split()).replace("- ", "-")
+    assert f"Tables: {', '.join(plan.name for plan in plans)}." in said

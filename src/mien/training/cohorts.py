@@ -1,9 +1,7 @@
 """Calibrating on generated cohorts of look-alikes."""
 
-import numpy as np
-
 from mien.model.calibration import Compare, Group, calibrate, supported_fmr
-from mien.model.encoder import Stack, cosines
+from mien.model.encoder import cosines
 from mien.model.scale import Calibration
 
 # Thousands of centred people give the scale of strangers who share nothing. It is widened by this factor,
@@ -14,20 +12,10 @@ _MEASURED_FMR = 1e-3  # Cohorts that cannot measure this rate keep the usual mar
 
 
 def site_free_calibration(cohorts: list[Group], compare: Compare = cosines) -> Calibration:
-    """The scale of strangers who share nothing. Scores add what a site's do share."""
-    plain = calibrate([cohort._replace(stack=_centred(cohort.stack)) for cohort in cohorts], compare)
+    """The scale of `cohorts` from which what each one shares has been taken out. Scores add what a site's
+    people share by themselves."""
+    plain = calibrate(cohorts, compare)
     if supported_fmr(cohorts) > _MEASURED_FMR:
         return plain
     tails = tuple((slope / _WIDENING, intercept / _WIDENING) for slope, intercept in plain.tails)
     return plain.model_copy(update={"tails": tails, "margin": _MARGIN})
-
-
-def _centred(stack: Stack) -> Stack:
-    """Without what a cohort shares, which scores allow for by themselves, and with no inflation to count
-    on."""
-    vectors = stack.vectors - stack.vectors.mean(axis=0)
-    return Stack(
-        vectors / np.linalg.norm(vectors, axis=1, keepdims=True),
-        stack.qualities,
-        np.ones_like(stack.qualities),
-    )

@@ -32,9 +32,11 @@ _COHORT_PEOPLE = 100
 _MOST_ANALYSED = 30_000  # Scans that LDA is fitted to.
 _MOST_TURN = 1.0  # Radians, from a person toward another.
 _COSFACE = {"scale": 24.0, "margin": 0.25}
-# The weight of strangers' mean squared cosine, which keeps every dimension in use.
-_SPREADING_WEIGHT = 20.0
-_CODE_LENGTH, _DECODING_WEIGHT = 128, 30.0
+_MOST_SHARED = 0.7  # A batch shares up to this much of one more person's shape, as a site's people would.
+# The weights of strangers' mean squared cosine, which keeps every dimension in use, and of its part beyond
+# a limit, which keeps look-alikes rare.
+_SPREADING_WEIGHT, _TAIL_WEIGHT, _TAIL_COSINE = 30.0, 1000.0, 0.25
+_CODE_LENGTH = 128
 
 
 class _Stock(NamedTuple):
@@ -61,9 +63,9 @@ def pretrain(config: ReliefRecipe, network: EmbeddingNet, job: Job, population: 
     make_cohort = CohortFaces(population, finder, config.seed, _COHORT_PEOPLE)
     cohorts = list(workspace.share(0.15).examples("cohort", make_cohort, settings.cohorts))
     trained, held_out = (_labelled(config.input, finder.shape, own) for own in (kept, cohorts))
-    sample = _Stock(stock.values[0, :_MOST_ANALYSED].astype("f4"), stock.people[:_MOST_ANALYSED])
+    sample = stock.values[0, :_MOST_ANALYSED].astype("f4"), stock.people[:_MOST_ANALYSED]
     student = config.student(network, trained.scans[0], *sample)
-    _teach(student, network, stock, sample, config, workspace.share(0.75))
+    _teach(student, network, stock, config, workspace.share(0.75))
     scans, people = len(stock.people), stock.people[-1] + 1
     history = {
         **provenance.inherited({}),
@@ -103,21 +105,20 @@ def _teach(
     student: Student,
     network: EmbeddingNet,
     stock: _Stock,
-    sample: _Stock,
     config: ReliefRecipe,
     workspace: Workspace,
 ) -> None:
-    """Tell each virtual person's two scans from everyone else's. A convolutional student also has to give
-    back the person's place along LDA's directions, which teaches it many times faster at first."""
+    """Tell each virtual person's two scans from everyone else's, and give back their place along LDA's
+    directions."""
     blocks = np.array_split(stock.values, len(stock.people) // 4096 + 1, axis=1)
     views = np.concatenate([student.view(block.astype("f4")) for block in blocks], axis=1)
     _, firsts, counts = np.unique(stock.people, return_index=True, return_counts=True)
     firsts, counts, mean = firsts[counts > 1], counts[counts > 1], views[:, firsts].mean(axis=(0, 1))
-    size, learner = min(config.pretraining.people_per_batch, len(firsts)), nn.ModuleList([student])
-    if student.convolutional:
-        directions, shares = (part[..., :_CODE_LENGTH] for part in discriminants(*sample))
-        coding = torch.from_numpy(directions * np.sqrt(shares)).to(device())
-        learner.append(nn.Linear(network.length, coding.shape[1]))
+    size = min(config.pretraining.people_per_batch, len(firsts))
+    analysed = discriminants(views[0, :_MOST_ANALYSED], stock.people[:_MOST_ANALYSED])
+    directions, shares = (part[..., :_CODE_LENGTH] for part in analysed)
+    coding = torch.from_numpy(directions * np.sqrt(shares)).to(device())
+    decoder = nn.Linear(network.length, coding.shape[1])
 
     def draw(rng: np.random.Generator) -> tuple[Floats, Floats]:
         people, sides = rng.choice(len(firsts), size, replace=False), rng.integers(2, size=(2, size))
@@ -125,22 +126,26 @@ def _teach(
         own, other = views[sides, firsts[np.stack([people, rng.integers(len(firsts), size=size)])]] - mean
         turns = rng.uniform(-_MOST_TURN, _MOST_TURN, (size, 1)).astype("f4")
         virtual = np.cos(turns) * own + np.sin(turns) * other
-        scans = views[sides[0], firsts[people] + takes % counts[people]] + (virtual - own)
+        shared = rng.uniform(0, _MOST_SHARED) * (views[0, rng.choice(firsts)] - mean)
+        scans = views[sides[0], firsts[people] + takes % counts[people]] + (virtual - own + shared)
         return scans.reshape(2 * size, -1), virtual
 
     def loss(batch: tuple[Floats, Floats]) -> Tensor:
         scans, virtual = (torch.from_numpy(part).to(device()) for part in batch)
         features, people = student(scans).float(), torch.arange(size, device=device())
         with torch.autocast(device().type, enabled=False):
-            first, second = network.train().normalised(features).chunk(2)
-            cosines = first @ second.T
+            vectors = network.train().normalised(features)
+            cosines = vectors[:size] @ vectors[size:].T
             telling = sum(cosface_loss(table, people, **_COSFACE) for table in (cosines, cosines.T)) / 2
-            total = telling + _SPREADING_WEIGHT * (cosines - cosines.diag().diag()).square().mean()
-            if student.convolutional:
-                decoded = learner[1](features)
-                total += _DECODING_WEIGHT * functional.mse_loss(decoded, (virtual @ coding).repeat(2, 1))
-        return total
+            strangers = cosines - cosines.diag().diag()
+            alike = (
+                _SPREADING_WEIGHT * strangers.square() + _TAIL_WEIGHT * (strangers - _TAIL_COSINE).relu() ** 2
+            )
+            decoded = decoder(features - features.mean(dim=0))
+            wrong = functional.mse_loss(decoded, ((virtual - virtual.mean(dim=0)) @ coding).repeat(2, 1))
+        return telling + alike.mean() + student.decoding_weight * wrong
 
+    learner = nn.ModuleList([student, decoder])
     task = Task("pretraining", learner, draw, loss, convolutional=student.convolutional)
     fit(task, config.pretraining, config.seed, workspace)
     student.finish()

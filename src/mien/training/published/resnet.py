@@ -65,6 +65,7 @@ class _FirstBlocks(Student):
     out until pretraining is over, which makes its steps several times faster."""
 
     convolutional = True
+    decoding_weight = 30.0  # At first, this teaches convolutions many times faster than comparisons do.
 
     def __init__(self, network: ResNet, side: int) -> None:
         super().__init__()

@@ -12,12 +12,14 @@ from mien.arrays import Floats, Ints
 from mien.training.published.readers import Layer, Places, mark_places, read_places
 
 _DIRECTIONS = 100  # Places are chosen to tell where a face lies along this many of LDA's directions.
+_LINEAR_SHARE = 0.375  # Of the features, which start as those directions.
 
 
 class Student(nn.Module):
     """`forward` takes a batch of `view`s to the network's features."""
 
     convolutional = False
+    decoding_weight = 2.0  # Of the loss for giving back each person's place along LDA's directions.
 
     def view(self, values: Floats) -> Floats:
         """A linear function of (..., V) values of the relief. Pretraining mixes people after it."""
@@ -69,6 +71,25 @@ class Reading(Student):
         directions, shares = discriminants(readings, people)
         self._filters, self._mean = places.filters.numpy(), readings.mean(axis=0)
         self._whitening = directions * np.sqrt(0.1 + shares)
+        self._start_as_lda()
+
+    @torch.no_grad()
+    def _start_as_lda(self) -> None:
+        """Let some units hand LDA's best directions straight through, clear of every ReLU. A network that
+        stays nearly linear has fewer look-alikes among strangers than one from random weights."""
+        linears = [module for module in self.dense.modules() if isinstance(module, nn.Linear)]
+        count = round(_LINEAR_SHARE * linears[-1].out_features)
+        for layer in linears:
+            layer.weight[:count] *= 0.03
+            layer.weight[:count, :count] += torch.eye(count) * (0.3 if layer is self.first else 1)
+        # Either way, three standard deviations.
+        bias, lift = (self._norm.bias, 3.0) if self.first.bias is None else (self.first.bias, 1.0)
+        bias[:count] = lift
+
+    @property
+    def _norm(self) -> nn.BatchNorm1d:
+        """What follows a first layer that has no bias."""
+        return next(module for module in self.dense.modules() if isinstance(module, nn.BatchNorm1d))
 
     def view(self, values: Floats) -> Floats:
         return values @ (self._filters.T @ self._whitening) - self._mean @ self._whitening
@@ -88,9 +109,7 @@ class Reading(Student):
         if self.first.bias is not None:
             self.first.bias.sub_(offset)
         else:
-            norm = next(m for m in self.dense.modules() if isinstance(m, nn.BatchNorm1d))
-            assert norm.running_mean is not None
-            norm.running_mean += offset
+            self._norm.get_buffer("running_mean").add_(offset)
 
 
 def _most_telling(readings: Floats, people: Ints, count: int) -> list[int]:

@@ -77,6 +77,9 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
     typical = job.parent.typical_length if pretrained and job.parent else None
     typical = typical or (typical_length_of(output, False) if pretrained else None)
     encoder = NetworkEncoder(job.method, config.input.model_dump(mode="json"), graph, head_graph, typical)
+    if _pretrains(config, job):
+        for source in np.unique(sources := corpus.held_out.sources):
+            output[sources == source] -= output[sources == source].mean(axis=0)
     groups, compare = corpus.held_out.groups(stack_of(output, False, typical)), encoder.similarities
     if _pretrains(config, job):
         calibration = site_free_calibration(groups, compare)

@@ -75,7 +75,7 @@ class RangeNetRecipe(Recipe):
             "people": people,
             "calibrated_on": f"{len(cohorts)} generated cohorts of {self.calibration.people} people",
         }
-        groups = [Group(_stack(encoder, cohort["images"]), cohort["people"]) for cohort in cohorts]
+        groups = [Group(_centred(_stack(encoder, cohort["images"])), cohort["people"]) for cohort in cohorts]
         return Model(finder, encoder, site_free_calibration(groups), history, self.release)
 
     def _from_datasets(self, job: Job) -> Model:
@@ -108,6 +108,17 @@ def _arrays(labelled: LabelledScans) -> Arrays:
 
 def _stack(encoder: NetworkEncoder, images: Floats) -> Stack:
     return stack_of(_output(encoder.network, images), True, encoder.typical_length)
+
+
+def _centred(stack: Stack) -> Stack:
+    """Without what a cohort shares, which scores allow for by themselves, and with no inflation to count
+    on."""
+    vectors = stack.vectors - stack.vectors.mean(axis=0)
+    return Stack(
+        vectors / np.linalg.norm(vectors, axis=1, keepdims=True),
+        stack.qualities,
+        np.ones_like(stack.qualities),
+    )
 
 
 def _output(network: Network, images: Floats) -> Floats:
