@@ -33,7 +33,9 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", f"-p {self.port} -h 127.0.0.1 -k {self.folder}")
+        """No test cuts the power. With fsync, a restart would first flush every test's database."""
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off"
+        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
 
     def stop(self):
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")

@@ -18,7 +18,7 @@ TOKEN = "the-admin-token-of-the-tests"
 class Server:
     def __init__(self, gallery, *options, token=TOKEN):
         self.command = [sys.executable, "-m", "mien", "serve", "--gallery", gallery, "--port", "0", *options]
-        self.token = token
+        self.gallery, self.token = gallery, token
 
     def __enter__(self):
         self.log = tempfile.NamedTemporaryFile()

@@ -3,8 +3,9 @@
 import gzip
 import io
 import resource
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 import psutil
@@ -82,6 +83,18 @@ def test_one_kiosk_s_stalled_uploads_keep_out_nobody_else(server):
             200,
             200,
         ]
+
+
+def test_enrolments_that_wait_for_a_writer_keep_no_decision_waiting(server):
+    scan, count = parts("person2.ply"), 2 * cores() + 1
+    with closing(sqlite3.connect(server.gallery)) as writer, ThreadPoolExecutor(count) as pool:
+        writer.execute("BEGIN IMMEDIATE")
+        waiting = [pool.submit(server.admin.post, "/v1/subjects/ada/scans", files=scan) for _ in range(count)]
+        for _ in range(count):
+            assert server.admin.post("/v1/subjects/ada/verify", files=scan).json()["match"]
+        assert not any(enrolment.done() for enrolment in waiting)
+        writer.rollback()
+        assert [enrolment.result().status_code for enrolment in waiting] == [200] * count
 
 
 def test_the_health_check_fails_while_the_disk_is_full(server):

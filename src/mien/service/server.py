@@ -1,6 +1,7 @@
 """Listening safely, and running the service until it is told to stop."""
 
 import contextlib
+import gc
 import ipaddress
 import signal
 import socket
@@ -93,6 +94,7 @@ def run(
     with contextlib.suppress(MienError):  # So that the first caller waits for no upgrade or kernel.
         gallery.upgrade()
         gallery.model.embed(read_scan(EXAMPLES / "person1.ply"))
+    gc.freeze()  # Otherwise each full collection walks every imported module, and holds up a decision.
     if admin_token is None and (made := gallery.tokens.issue_admin(replace=new_admin_token)):
         say(f"The admin token, shown only this once: {made}")
     say(f"Serving on http{'s' if address.tls_cert else ''}://{f'[{host}]' if ':' in host else host}:{port}/")
