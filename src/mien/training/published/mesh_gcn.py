@@ -101,6 +101,10 @@ class MeshGcn(EmbeddingNet):
         ) + self.per_vertex.bias
         return self.dense(greatest.relu())
 
+    def freeze_for_gentle_training(self) -> None:
+        """The weights that read places are too finely balanced to be moved."""
+        self.requires_grad_(False).dense.requires_grad_(True)
+
     def layers(self) -> list[tuple[Any, Any]]:
         """Each convolution with its normalisation."""
         return list(zip(self.convolutions, self.norms, strict=True))

@@ -86,6 +86,9 @@ class EmbeddingNet(nn.Module):
     def batch_features(self, examples: Sequence[Tensors]) -> Tensor:
         return self.features(*(self.tensor(np.concatenate(parts)) for parts in zip(*examples, strict=True)))
 
+    def freeze_for_gentle_training(self) -> None:
+        """Freeze whatever even gentle training would spoil."""
+
     def penalty(self) -> Tensor | float:
         """What the last batch adds to the loss."""
         return 0.0

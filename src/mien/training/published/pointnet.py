@@ -117,6 +117,10 @@ class PointNet(EmbeddingNet):
             self.skew = (turn @ turn.mT - torch.eye(64, device=turn.device)).square().sum(dim=(1, 2)).mean()
         return self.dense(self.pooled(_per_point(self.late, values @ turn)))
 
+    def freeze_for_gentle_training(self) -> None:
+        """The weights that read places are too finely balanced to be moved."""
+        self.requires_grad_(False).dense.requires_grad_(True)
+
     def penalty(self) -> Tensor | float:
         return _ORTHOGONALITY_WEIGHT * self.skew
 

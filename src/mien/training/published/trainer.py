@@ -135,6 +135,7 @@ class _MethodTrainer:
             head.prime()
         loss, learning = self._loss(), config.encoder
         if self.gentle:
+            network.freeze_for_gentle_training()
             features, people = self._frozen(workspace.share(0.2, least_s=2), self._most_frozen)
             self._standardise(features)
             self.own_standard = True
