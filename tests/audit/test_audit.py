@@ -68,6 +68,16 @@ def test_a_copy_under_the_wrong_name_is_one_finding_that_says_whose_it_is(clinic
     assert (line["kind"], line["subjects"], line["owner"]) == ("copy", ["person1", "person3"], "person1")
 
 
+def test_a_scan_that_a_manifest_leaves_out_is_still_filed_under_its_folders_name(clinic):
+    rows = [f"{file.parent.name}/{file.name},{file.parent.name}\n" for file in clinic.glob("*/*.p??")]
+    (clinic / "manifest.csv").write_text("path,subject\n" + "".join(rows))
+    (clinic / "person1/person1_laughing.ply").rename(clinic / "person2/odd.ply")
+    assert audited(clinic) == [
+        ("misfiled", ["person2/odd.ply"], ["person2", "person1"]),
+        ("unreadable", ["person1/person1_laughing.ply"], ["person1"]),
+    ]
+
+
 def test_a_flat_folder_is_grouped_by_face_or_checked_by_its_names(tmp_path):
     (flat := tmp_path / "flat").mkdir()
     names = {"ada_1": "person1", "ada_2": "person1_laughing", "bo_1": "person3", "cy_1": "person3_surprised"}
@@ -102,6 +112,20 @@ def test_a_mesh_saved_in_another_format_is_a_copy_and_the_next_frame_is_not(tmp_
 def test_a_bad_call(arguments, cause, clinic):
     result = run("audit", clinic, *arguments)
     assert (result.exit_code, cause in result.stderr) == (2, True)
+
+
+def test_a_stray_that_only_resembles_another_person_is_probably_theirs(model):
+    rng, templates = np.random.default_rng(0), {}
+    faces = np.linalg.qr(rng.normal(size=(model.encoder.length,) * 2))[0].astype("f4")
+    for n in range(30):
+        for take in range(2):
+            templates[Entry(Path(f"{n}/{take}"), str(n))] = mien.Template(faces[n], 0.9, model.fingerprint)
+    reasons = set()
+    for cosine in np.arange(0.3, 0.9, 0.03, dtype="f4"):
+        stray = mien.Template(cosine * faces[1] + (1 - cosine**2) ** 0.5 * faces[40], 0.9, model.fingerprint)
+        (found,) = identity_findings(model, templates | {Entry(Path("0/x"), "0"): stray}, flat=False)
+        reasons.add((found.reason.split()[4], found.owner))
+    assert reasons == {("is", None), ("probably", "1"), ("shows", "1")}
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ class Spent(Exception):
     pass
 
 
-def read_within(budget_bytes, name, data):
+def read_within(budget_bytes, name, data, options=OPTIONS):
     """Give the bytes charged, the peak, and how far the peak ever ran ahead of the charges."""
     charged = ahead = 0
 
@@ -36,7 +36,7 @@ def read_within(budget_bytes, name, data):
     tracemalloc.start()
     try:
         with metered(charge):
-            parse(Source(name, data, OPTIONS))
+            parse(Source(name, data, options))
         charge(0)
     except Spent:
         pass
@@ -54,6 +54,29 @@ def test_the_charges_stay_ahead_of_the_memory_in_use(name):
     charged, peak, ahead = read_within(np.inf, name, data)
     assert ahead < SLACK_BYTES
     assert charged < 4 * peak + 30e6
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.png", writers.picture),
+        ("a.raw", np.ndarray.tobytes),
+        ("a.csv", lambda frame: writers.matrix(frame, "%d")),
+        ("a.tif", lambda frame: writers.tiff(frame / 1000, compression="zlib")),
+        ("a.exr", lambda frame: writers.exr(Z=frame.astype("f4"))),
+    ],
+)
+def test_the_charges_stay_ahead_for_a_distorted_depth_frame(name, write):
+    data = write(np.random.default_rng(0).integers(0, 2000, (500, 500)).astype("u2"))
+
+    def options(k1):
+        lens = mien.Distortion((k1, 0, 0, 0))
+        return ReadOptions(
+            intrinsics=mien.Intrinsics(500, 500, 400, 400, 250, 250, distortion=lens), depth_kind="ray"
+        )
+
+    parse(Source(name, data, options(0.1)))
+    assert read_within(np.inf, name, data, options(len(data) / 1e7))[2] < SLACK_BYTES
 
 
 def empty_png():

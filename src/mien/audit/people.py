@@ -19,7 +19,9 @@ from mien.model.template import Template, combine
 _WITHIN_NAME, _FOR_A_STRAY, _IN_ALL = 0.003, 0.01, 0.1
 # A scan that matches nobody else is a stranger's only if it is no more like its own name's than nearly all
 # strangers are. Poor scans of one person can be as unlike as that, so the score falls with the quality.
-_QUALITIES, _UNLIKE_SCORES = (0.65, 0.72), (0.55, 0.8)
+_QUALITIES, _UNLIKE_SCORES = (0.72, 0.85), (0.8, 1.3)
+# Such a scan has some other owner, so a weaker match suggests who: this score, or more among many names.
+_LIKELY_SCORE, _LIKELY_AMONG = 1.7, 250
 # A face that another name holds more clearly is a name's own only if it has over twice its rival's scans.
 _CLAIMED_WEIGHT = 0.49
 
@@ -65,7 +67,8 @@ def identity_findings(model: Model, templates: Mapping[Entry, Template], flat: b
     for own in names:
         own.sort(key=lambda group: -group.standing)
         own[0].leads = True
-    findings = [finding for own in names if len(own) > 1 for finding in _strays(own, scorer)]
+    leaders = [own[0] for own in names if own[0].subject is not None]
+    findings = [finding for own in names if len(own) > 1 for finding in _strays(own, leaders, scorer)]
     doubted = {entry for finding in findings for entry in finding.scans}
     mains = [own[0] for own in names if own[0].entries[0] not in doubted]
     findings += _same_people([group for group in mains if flat or group.subject is not None])
@@ -90,7 +93,7 @@ def _faces_by_name(
     return names
 
 
-def _strays(own: list[_Group], scorer: Scorer) -> Iterator[Finding]:
+def _strays(own: list[_Group], leaders: list[_Group], scorer: Scorer) -> Iterator[Finding]:
     """Findings on the groups under one name, of which the first stands highest."""
     main, *others = own
     for stray, score in zip(
@@ -108,9 +111,20 @@ def _strays(own: list[_Group], scorer: Scorer) -> Iterator[Finding]:
             elsewhere = [other.entries[0] for group in (main, stray) if (other := _owner(group)[0])]
             yield Finding(Kind.MISFILED, main.entries + stray.entries, reason, references=elsewhere)
         elif unlike and not tied:
-            reason = f"filed under {main.subject}, but is like neither their other scans nor anyone else's"
-            reason += "; it is a poor scan, so it may still be theirs" * (stray.quality < _QUALITIES[1])
-            yield Finding(Kind.MISFILED, stray.entries, reason, references=main.entries[:2])
+            yield _stranger(stray, main, leaders, scorer)
+
+
+def _stranger(stray: _Group, main: _Group, leaders: list[_Group], scorer: Scorer) -> Finding:
+    """The finding on a group that is unlike its name's person, and clearly matches no other."""
+    scores = scorer.scores([stray.number], [leader.number for leader in leaders])[0]
+    likely, score = leaders[scores.argmax()], float(scores.max())
+    if score >= _LIKELY_SCORE + max(math.log10(len(leaders) / _LIKELY_AMONG), 0):
+        reason = f"filed under {main.subject}, but probably shows {likely.subject}"
+        references = [likely.entries[0], main.entries[0]]
+        return Finding(Kind.MISFILED, stray.entries, reason, likely.subject, score, references)
+    reason = f"filed under {main.subject}, but is like neither their other scans nor anyone else's"
+    reason += "; it is a poor scan, so it may still be theirs" * (stray.quality < _QUALITIES[0])
+    return Finding(Kind.MISFILED, stray.entries, reason, references=main.entries[:2])
 
 
 def _owner(group: _Group) -> tuple[_Group | None, float]:

@@ -1,6 +1,8 @@
 """An audit from its folder to its findings."""
 
+import io
 import re
+from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -68,7 +70,8 @@ def audit(dataset: Path, model: Model, options: ReadOptions, name_pattern: str |
 def _filed(path: Path, options: ReadOptions) -> tuple[list[Entry], list[Finding]]:
     """The dataset's scans, those that it leaves out, and its folders that hold none."""
     try:
-        dataset = open_dataset(path)
+        with redirect_stderr(io.StringIO()):  # It would say that scans are left out, and here they are not.
+            dataset = open_dataset(path)
     except MienError:
         if not path.is_dir() or (path / MANIFEST).exists() or not (loose := scans_below(path)):
             raise

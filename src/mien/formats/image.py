@@ -23,6 +23,7 @@ _NOT_WHOLE = "it is not a whole PNG or TIFF image: it is cut short, damaged or m
 
 
 def read(source: Source) -> Scan:
+    reserve(2 * len(source.data))  # The libraries copy the compressed data.
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(source.data), formats=["PNG", "TIFF"])
