@@ -121,7 +121,8 @@ def _teach(
     decoder = nn.Linear(network.length, coding.shape[1])
 
     def draw(rng: np.random.Generator) -> tuple[Floats, Floats]:
-        people, sides = rng.choice(len(firsts), size, replace=False), rng.integers(2, size=(2, size))
+        people: Ints = rng.choice(len(firsts), size, replace=False)
+        sides = rng.integers(2, size=(2, size))
         takes = rng.integers(counts[people]) + rng.integers(1, counts[people]) * np.arange(2)[:, None]
         own, other = views[sides, firsts[np.stack([people, rng.integers(len(firsts), size=size)])]] - mean
         turns = rng.uniform(-_MOST_TURN, _MOST_TURN, (size, 1)).astype("f4")

@@ -35,6 +35,9 @@ _KEPT_SHARE, _KEPT_S = 0.22, 240.0
 _AT_ONCE = 16  # Examples in one pass without gradients.
 _MOST_FROZEN = 4096  # Examples that a head is fitted to.
 _HEAD_PEOPLE, _HEAD_RATE = 12, 1e-3
+# Among people unlike the generator's, these networks have more look-alikes than range-net has, and more again
+# through a head. Their scale is widened by these factors.
+_WIDENING, _HEAD_WIDENING = 1.09, 1.14
 _ADAPTED_TO = 1000  # Examples.
 # What a model's history says to whoever fine-tunes it: that it was pretrained, and is to be trained gently.
 _MARKS = "pretrained", "gentle"
@@ -82,7 +85,7 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
             output[sources == source] -= output[sources == source].mean(axis=0)
     groups, compare = corpus.held_out.groups(stack_of(output, False, typical)), encoder.similarities
     if _pretrains(config, job):
-        calibration = site_free_calibration(groups, compare)
+        calibration = site_free_calibration(groups, compare, _HEAD_WIDENING if head else _WIDENING)
     elif pretrained and job.start:  # A few people cannot replace what thousands showed.
         calibration = recalibrate(job.start.calibration, groups, compare)
     else:
