@@ -9,7 +9,7 @@ demo: .venv/.core
 	$(BIN)/mien demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 # The core and the service, with the lowest version of each dependency that pyproject.toml allows.
 test-lowest: .venv/.dev

@@ -1,6 +1,8 @@
 """The published methods' speed: training, identifying beside the baseline, and the samplers.
 
-python benchmarks/methods.py FACEKIT
+python benchmarks/methods.py FACEKIT [RESNET_DEPTH_MODEL]
+
+Given a model, it times only identifying.
 """
 
 import contextlib
@@ -44,11 +46,11 @@ def training(facekit, folder):
         )
 
 
-def identifying(people, folder):
-    baseline, clouds = Baseline(), [people.cloud(number, 50_000) for number in range(100)]
+def identifying(people, folder, resnet):
+    baseline, clouds = Baseline(), [people.cloud(number, 50_000) for number in range(40)]
     faces = list(in_processes(people.enrolment, range(466)))
-    for recipe, count in (("mesh-gcn", 100), ("pointnet", 20), ("resnet-depth", 20)):
-        with mien.Gallery(folder / f"{recipe}.db", folder / f"{recipe}.mien") as gallery:
+    for recipe, model in (("mesh-gcn", "mesh-gcn"), ("pointnet", "pointnet"), ("resnet-depth", resnet)):
+        with mien.Gallery(folder / f"{recipe}.db", model) as gallery:
             for number, face in enumerate(faces):
                 gallery.enroll(f"person{number}", face, allow_duplicate=True)
 
@@ -59,7 +61,7 @@ def identifying(people, folder):
             side_by_side(
                 f"{recipe}: 50,000 points to an identity among 466",
                 identify,
-                clouds[:count],
+                clouds,
                 baseline,
                 clouds,
             )
@@ -87,6 +89,10 @@ def sampling(people):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        training(sys.argv[1], Path(scratch))
-        identifying(People.load(sys.argv[1]), Path(scratch))
-        sampling(People.load(sys.argv[1]))
+        people, folder = People.load(sys.argv[1]), Path(scratch)
+        if sys.argv[2:]:
+            identifying(people, folder, sys.argv[2])
+        else:
+            training(sys.argv[1], folder)
+            identifying(people, folder, folder / "resnet-depth.mien")
+            sampling(people)

@@ -22,6 +22,14 @@ settings.load_profile("quick")
 DATA = Path(os.environ.get("MIEN_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` runs two processes. One takes the tests that train, which share their models."""
+    for item in items:
+        trains = item.path.parent.name in ("methods", "training")
+        item.add_marker(pytest.mark.xdist_group("training" if trains else "rest"))
+
+
 def lacking(what):
     """With MIEN_TEST_ALL, as in CI, a test that lacks something fails and is not skipped."""
     (pytest.fail if os.environ.get("MIEN_TEST_ALL") else pytest.skip)(what)

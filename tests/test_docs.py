@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import mien
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -33,3 +35,8 @@ def test_examples(page, tmp_path):
 def test_links(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+def test_the_reference_names_everything_public():
+    text = (ROOT / "docs/python.md").read_text()
+    assert [name for name in mien.__all__ if not re.search(rf"`{name}\b", text)] == []

@@ -1,7 +1,5 @@
 """Covers and distortions, made here in other ways than training made them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
@@ -9,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 import mien
 from mien import Refusal
 from tests.helpers import PROBES
-from tests.scenes import VGA, cloth, depth_of, frame, head, placed, shot
+from tests.scenes import cloth, depth_of, frame, head, placed, shot
 
 COVERS = {"mask": (-85, 18), "blindfold": (12, 55), "scarf": (-90, -14)}
 
@@ -55,7 +53,10 @@ def smoothed(depth):
         (lambda depth: frame(np.rint(depth / 11) * 11), "coarse steps"),
         (lambda depth: frame(smoothed(depth)), "smoothed too much"),
         (lambda depth: frame(np.where(depth < 1000, 0.55 * depth + 240, 0)), "stretched or flattened"),
-        (lambda depth: frame(depth, replace(VGA, fx=500, fy=700)), "too wide or too narrow"),
+        (
+            lambda depth: mien.Scan(frame(depth).points * (1.16, 0.83, 1), units="mm", viewpoint=(0, 0, 0)),
+            "too wide or too narrow",
+        ),
         (lambda depth: frame(depth + 4 * np.sin(np.arange(480) / 3.5)[:, None]), "rippled"),
     ],
 )

@@ -1,5 +1,7 @@
 """The command line: parse, call, print. Commands import what they need when they run."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -110,4 +112,7 @@ for name, summary, members in (
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # A name that the terminal cannot show must not lose a result.
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Importing makes many objects and no garbage, and searching them all costs a tenth of a command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app(prog_name="mien")

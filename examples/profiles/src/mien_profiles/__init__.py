@@ -7,7 +7,7 @@ import numpy as np
 from mien.arrays import Floats
 from mien.face.face import Face
 from mien.model.inputs.base import Input, Tensors
-from mien.model.inputs.relief import relief_mm
+from mien.model.inputs.relief import detail_mm
 from mien.model.methods import Method
 from mien.model.specimens import Specimen
 
@@ -24,7 +24,7 @@ class ProfileInput(Input):
     def extract(self, specimen: Specimen) -> Floats:
         assert isinstance(specimen, Face)
         x, y = np.meshgrid(np.linspace(-44, 44, self.profiles), np.linspace(-40, 64, self.samples))
-        return specimen.grid.sample(relief_mm(specimen), x, y).ravel()
+        return specimen.grid.sample(detail_mm(specimen), x, y).ravel()
 
     def tensors(self, extracted: Floats) -> Tensors:
         return (extracted[None].astype(np.float32),)
