@@ -24,10 +24,10 @@ DATA = Path(os.environ.get("MIEN_TEST_DATA", Path(__file__).parents[2] / "shared
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` runs two processes. One takes the tests that train, which share their models."""
+    """`make test` runs two processes. Tests that share trained models or a server stay in one."""
     for item in items:
-        trains = item.path.parent.name in ("methods", "training")
-        item.add_marker(pytest.mark.xdist_group("training" if trains else "rest"))
+        shares_models = item.path.parent.name == "methods"
+        item.add_marker(pytest.mark.xdist_group("methods" if shares_models else item.path.stem))
 
 
 def lacking(what):

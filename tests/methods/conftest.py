@@ -36,7 +36,10 @@ MODELS = {
         {"input__points": 256, "encoder__steps": 60, "encoder__dropout": 0.2, "encoder__head_steps": 30},
     ),
     "photo": ("resnet-photo", {**_SMALL_RESNET, "encoder__steps": 12, "encoder__head_steps": 30}),
-    "depth": ("resnet-depth", {**_SMALL_RESNET, "encoder__steps": 24, "encoder__head_steps": 30}),
+    "depth": (
+        "resnet-depth",
+        {**_SMALL_RESNET, "encoder__learning_rate": 2e-4, "encoder__steps": 24, "encoder__head_steps": 30},
+    ),
 }
 
 

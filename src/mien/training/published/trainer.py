@@ -38,7 +38,7 @@ _HEAD_PEOPLE, _HEAD_RATE = 12, 1e-3
 # Among people unlike the generator's, these networks have more look-alikes than range-net has, and more again
 # through a head. Their scale is widened by these factors.
 _WIDENING, _HEAD_WIDENING = 1.09, 1.14
-_ADAPTED_TO = 1000  # Examples.
+_ADAPTED_TO, _ADAPTED_TO_EACH = 1000, 4  # Examples, at most: in all, and for each scan.
 # What a model's history says to whoever fine-tunes it: that it was pretrained, and is to be trained gently.
 _MARKS = "pretrained", "gentle"
 # More than this undoes what pretraining taught.
@@ -68,7 +68,8 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
     pretrained, gentle = (bool(_pretrains(config, job)) or _inherits(job, mark) for mark in _MARKS)
     if job.start is None and config.adapts(corpus.trained.count) and not job.workspace.expired():
         variants, rng = Variants(corpus.trained, config), np.random.default_rng(config.seed)
-        people, *chosen = variants.choose(rng, corpus.trained.count, _ADAPTED_TO // corpus.trained.count)
+        each = min(_ADAPTED_TO, _ADAPTED_TO_EACH * len(corpus.trained.scans)) // corpus.trained.count
+        people, *chosen = variants.choose(rng, corpus.trained.count, each)
         config.adapt(network.to(distributed.device()), map(variants.example, *chosen), people)
         gentle = True
     history = _MethodTrainer(config, corpus, network, head, gentle).train(job.workspace)
