@@ -128,7 +128,8 @@ def _teach(
         turns = rng.uniform(-_MOST_TURN, _MOST_TURN, (size, 1)).astype("f4")
         virtual = np.cos(turns) * own + np.sin(turns) * other
         shared = rng.uniform(0, _MOST_SHARED) * (views[0, rng.choice(firsts)] - mean)
-        scans = views[sides[0], firsts[people] + takes % counts[people]] + (virtual - own + shared)
+        rows = (firsts[people] + takes % counts[people]).astype(int)
+        scans = views[sides[0], rows] + (virtual - own + shared)
         return scans.reshape(2 * size, -1), virtual
 
     def loss(batch: tuple[Floats, Floats]) -> Tensor:
