@@ -15,7 +15,7 @@ test: .venv/.dev
 test-lowest: .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct --extra serve pyproject.toml > .venv/lowest/pins.txt
-	$(BIN)/uv pip install --quiet --python .venv/lowest -r .venv/lowest/pins.txt --editable . httpx hypothesis onnx "psycopg[binary]" pytest scipy trimesh
+	$(BIN)/uv pip install --quiet --python .venv/lowest -r .venv/lowest/pins.txt --editable . httpx hypothesis onnx "psycopg[binary]" pytest scipy
 	NUMBA_CACHE_DIR=.venv/lowest/kernels .venv/lowest/bin/pytest -q -k "not postgres" $(LOWEST_TESTS)
 
 lint: .venv/.dev

@@ -12,7 +12,6 @@ from mien.data import EXAMPLES
 from mien.synthesis.morphable import load_morphable
 from mien.synthesis.people import Population
 from mien.training import landmarks as training
-from tests.formats.writers import npy
 from tests.helpers import example_dataset, run, tumbled
 
 MULTI_PIE = {
@@ -54,7 +53,7 @@ def test_weights_learned_from_a_few_people_beat_the_mean_face(facekit):
 
 def test_positions_are_in_the_files_own_coordinates_however_far_off(tmp_path, scans):
     survey = np.array([400_000, 5_800_000, 120])
-    (tmp_path / "far.npy").write_bytes(npy(scans["person1"].points.astype(float) / 1000 + survey))
+    np.save(tmp_path / "far.npy", scans["person1"].points.astype(float) / 1000 + survey)
     near, far = run("inspect", EXAMPLES / "person1.ply", tmp_path / "far.npy", "--json").lines
     assert list(far["landmarks"]) == list(MULTI_PIE)
     for name, point in near["landmarks"].items():
