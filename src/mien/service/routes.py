@@ -131,7 +131,7 @@ def recognition_routes(gallery: Gallery, policy: Policy, camera: Camera | None) 
 
         def job() -> Answer:
             read = scans(request, upload)
-            drawable = any(len(scan.points) for scan in read)
+            drawable = any(scan.count for scan in read)
             return examination.inspect(gallery.model, upload.name, read, preview and drawable)
 
         return await work(request, job)

@@ -39,8 +39,6 @@ _HEAD_PEOPLE, _HEAD_RATE = 12, 1e-3
 # through a head. Their scale is widened by these factors.
 _WIDENING, _HEAD_WIDENING = 1.09, 1.14
 _ADAPTED_TO, _ADAPTED_TO_EACH = 1000, 4  # Examples, at most: in all, and for each scan.
-# What a model's history says to whoever fine-tunes it: that it was pretrained, and is to be trained gently.
-_MARKS = "pretrained", "gentle"
 # More than this undoes what pretraining taught.
 _GENTLE_RATE, _GENTLE_HEAD_RATE, _MOST_GENTLE_STEPS, _MOST_GENTLE_PASSES = 5e-6, 1e-4, 300, 5
 
@@ -59,13 +57,16 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
         ):
             load_weights(head, parent.head)
             head.trained = True
+    pretrains = _pretrains(config, job)
     if job.population is None:
         corpus = gather(job, config.input, config)
-    elif pretrains := _pretrains(config, job):
+    elif pretrains:
         corpus = pretrain(pretrains, network, job, job.population)
     else:
         corpus = generate(job, job.population, config.input, config, config.encoder.people)
-    pretrained, gentle = (bool(_pretrains(config, job)) or _inherits(job, mark) for mark in _MARKS)
+    # The history tells whoever fine-tunes the model that it was pretrained, and is to be trained gently.
+    pretrained = bool(pretrains) or _inherits(job, "pretrained")
+    gentle = bool(pretrains) or _inherits(job, "gentle")
     if job.start is None and config.adapts(corpus.trained.count) and not job.workspace.expired():
         variants, rng = Variants(corpus.trained, config), np.random.default_rng(config.seed)
         each = min(_ADAPTED_TO, _ADAPTED_TO_EACH * len(corpus.trained.scans)) // corpus.trained.count
@@ -73,7 +74,7 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
         config.adapt(network.to(distributed.device()), map(variants.example, *chosen), people)
         gentle = True
     history = _MethodTrainer(config, corpus, network, head, gentle).train(job.workspace)
-    history |= dict(zip(_MARKS, (pretrained, gentle), strict=True))
+    history |= {"pretrained": pretrained, "gentle": gentle}
     held_out = corpus.held_out.scans
     graph = export(network, *map(torch.from_numpy, config.input.tensors(held_out[0])), varying=config.varying)
     head_graph = export(head, torch.zeros(2, network.length), torch.ones(2, network.length)) if head else None
@@ -81,11 +82,11 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
     typical = job.parent.typical_length if pretrained and job.parent else None
     typical = typical or (typical_length_of(output, False) if pretrained else None)
     encoder = NetworkEncoder(job.method, config.input.model_dump(mode="json"), graph, head_graph, typical)
-    if _pretrains(config, job):
+    if pretrains:
         for source in np.unique(sources := corpus.held_out.sources):
             output[sources == source] -= output[sources == source].mean(axis=0)
     groups, compare = corpus.held_out.groups(stack_of(output, False, typical)), encoder.similarities
-    if _pretrains(config, job):
+    if pretrains:
         calibration = site_free_calibration(groups, compare, _HEAD_WIDENING if head else _WIDENING)
     elif pretrained and job.start:  # A few people cannot replace what thousands showed.
         calibration = recalibrate(job.start.calibration, groups, compare)
