@@ -24,9 +24,20 @@ class Database(ABC):
     def __init__(self, name: str, engine: Engine) -> None:
         self.name, self._engine, self._closed = name, engine, False
 
-    def connect(self) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
         """Open a connection on which each statement sees all that has been committed."""
-        return self._transaction(self._engine)
+        self._check_open()
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except sql.exc.SQLAlchemyError as error:
+            raise self._explained(getattr(error, "orig", None) or error) from error
+
+    def one(self, query: sql.Select[Any], values: dict[str, Any]) -> Any:
+        """Read the one row of a query that is run again and again."""
+        with self.connect() as connection:
+            return connection.execute(query, values).one()
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Connection]:
@@ -81,17 +92,13 @@ class Database(ABC):
     def _is_busy(self, cause: BaseException) -> bool:
         """Whether the driver's error means that a lock was not had in time."""
 
-    @contextmanager
-    def _transaction(self, engine: Engine) -> Iterator[Connection]:
+    def _check_open(self) -> None:
         if self._closed:
             raise GalleryError(f"{self.name} is closed")
-        try:
-            with engine.begin() as connection:
-                yield connection
-        except sql.exc.SQLAlchemyError as error:
-            cause = getattr(error, "orig", None) or error
-            if self._is_busy(cause):
-                raise BusyError(
-                    f"{self.name} is locked by another program's change, so nothing was done; try again"
-                ) from error
-            raise GalleryError(f"{self.name}: {str(cause).partition(chr(10))[0]}") from error
+
+    def _explained(self, cause: BaseException) -> GalleryError:
+        if self._is_busy(cause):
+            return BusyError(
+                f"{self.name} is locked by another program's change, so nothing was done; try again"
+            )
+        return GalleryError(f"{self.name}: {str(cause).partition(chr(10))[0]}")

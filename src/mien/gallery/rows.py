@@ -3,7 +3,7 @@
 import json
 import math
 import secrets
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from typing import Any, TypeVar
@@ -34,11 +34,17 @@ class Rows:
     """`state` is the gallery's state row as the transaction began, at the time `now`. Anyone who had
     expired by then is not seen. Log entries name the service's `token`, if one is at work."""
 
-    connection: Connection
+    connect: Callable[[], Connection]
     cipher: Cipher
     state: Any
     now: float
     token: str | None = None
+
+    @property
+    def connection(self) -> Connection:
+        """Most decisions need only the state row, so the rest of a reading is opened when it is first
+        used."""
+        return self.connect()
 
     @property
     def view(self) -> Hashable:

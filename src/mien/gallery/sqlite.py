@@ -4,23 +4,23 @@ import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection
 
 from mien.errors import GalleryError
 from mien.files import network_file_system
 from mien.gallery import database, schema
 from mien.gallery.database import Database, Entry
+from mien.gallery.direct import Direct
 from mien.gallery.errors import BusyError
-from mien.gallery.log import insert_entry, insert_missing
+from mien.gallery.log import insert_missing
 from mien.gallery.spool import Spool
 
-_APPEND_S = 0.003  # This is long enough for another decision's log entry, and is not noticed at a door.
 _LONG_JOURNAL_BYTES = 1_000_000
 _CHECKPOINT_S = 0.05  # Emptying the journal keeps writers out while it waits for readers.
 
@@ -41,8 +41,21 @@ class Sqlite(Database):
         self._spool = Spool(self._real)
         self._identity: tuple[int, int] | None = None
         self._in_memory: tuple[str, sqlite3.Connection] | None = None  # A copy lasts while this is open.
-        self._appending = self._pool(self._connect_to_append)
-        super().__init__(location, self._pool(self._connect))
+        self._direct = Direct(self._connect)
+        # A frozen file is opened anew each time, because SQLite would not notice that it has changed.
+        kept: dict[str, Any] = {"poolclass": sql.QueuePool, "max_overflow": -1}
+        pool = {"poolclass": sql.NullPool} if self._frozen else kept
+        super().__init__(
+            location, sql.create_engine("sqlite://", creator=self._connect, hide_parameters=True, **pool)
+        )
+
+    def one(self, query: sql.Select[Any], values: dict[str, Any]) -> Any:
+        """The usual way waits for locks, and explains whatever goes wrong."""
+        self._check_open()
+        with suppress(sqlite3.Error):
+            if not self._frozen and len(rows := self._direct.read(query, values)) == 1:
+                return rows[0]
+        return super().one(query, values)
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -64,10 +77,12 @@ class Sqlite(Database):
                 driver.execute("PRAGMA synchronous = NORMAL")
 
     def append(self, entry: Entry, trial: bool = False) -> None:
+        self._check_open()
         try:
-            with self._transaction(self._appending) as connection:
-                insert_entry(connection, entry, trial)
-        except BusyError:
+            self._direct.append(entry, trial)
+        except sqlite3.Error as error:
+            if not self._is_busy(error):
+                raise self._explained(error) from error
             self._spool.put(entry, trial)
 
     def settle(self, wait_s: float) -> None:
@@ -146,16 +161,10 @@ class Sqlite(Database):
         return super().tables()
 
     def close(self) -> None:
-        self._appending.dispose()
+        self._direct.close()
         super().close()
         if self._in_memory:
             self._in_memory[1].close()
-
-    def _pool(self, connect: Callable[[], sqlite3.Connection]) -> Engine:
-        """A frozen file is opened anew each time, because SQLite would not notice that it has changed."""
-        kept: dict[str, Any] = {"poolclass": sql.QueuePool, "max_overflow": -1}
-        pool = {"poolclass": sql.NullPool} if self._frozen else kept
-        return sql.create_engine("sqlite://", creator=connect, hide_parameters=True, **pool)
 
     def _connect(self) -> sqlite3.Connection:
         unfinished = any(Path(f"{self._real}-{ending}").exists() for ending in ("wal", "journal"))
@@ -166,22 +175,13 @@ class Sqlite(Database):
         connection.execute("PRAGMA synchronous = NORMAL")
         return connection
 
-    def _connect_to_append(self) -> sqlite3.Connection:
-        """Such a connection neither waits for a writer nor stops to copy the journal into the file."""
-        connection = self._connect()
-        connection.execute(f"PRAGMA busy_timeout = {round(1000 * _APPEND_S)}")
-        connection.execute("PRAGMA wal_autocheckpoint = 0")
-        return connection
-
-    @contextmanager
-    def _transaction(self, engine: Engine) -> Iterator[Connection]:
+    def _check_open(self) -> None:
         """Open connections would go on using a file that was deleted or replaced, and lose every change."""
         identity = _identity(self.path)
         self._identity = self._identity or identity
         if identity != self._identity:
             raise GalleryError(f"{self.name} was moved, deleted or replaced while open; open it again")
-        with super()._transaction(engine) as connection:
-            yield connection
+        super()._check_open()
 
     def _checkpoint(self) -> bool:
         """The copying is done first, in the mode that keeps nobody waiting."""

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import sqlalchemy as sql
@@ -127,8 +127,16 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Rows]:
-        with (self._copy or self.database).connect() as connection:
-            yield self._rows(connection)
+        database, opened, now = self._copy or self.database, list[Connection](), time.time()
+        found = database.one(_STATE, {"now": now})
+        with ExitStack() as stack:
+
+            def connect() -> Connection:
+                if not opened:
+                    opened.append(stack.enter_context(database.connect()))
+                return opened[0]
+
+            yield Rows(connect, self._cipher_for(found), found, now)
 
     @contextmanager
     def snapshot(self) -> Iterator[Rows]:
@@ -202,7 +210,7 @@ class Store:
 
     def _rows(self, connection: Connection, token: str | None = None) -> Rows:
         found = connection.execute(_STATE, {"now": (now := time.time())}).one()
-        return Rows(connection, self._cipher_for(found), found, now, token)
+        return Rows(lambda: connection, self._cipher_for(found), found, now, token)
 
     def _cipher_for(self, found: Any) -> Cipher:
         """The cipher for a state row's `salt` and `key_check`."""
