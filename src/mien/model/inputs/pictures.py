@@ -15,7 +15,7 @@ from mien.geometry.heights import Grid
 from mien.geometry.projection import Plane
 from mien.model.inputs.base import Input, Tensors, raw_points, scan_of
 from mien.model.inputs.points import Despiked
-from mien.model.inputs.relief import RELIEF_MM, gaussian
+from mien.model.inputs.relief import RELIEF_MM
 from mien.model.specimens import Needs, Specimen, photo_of
 from mien.scan import Photo
 
@@ -27,9 +27,8 @@ _PORTRAIT = Plane(left=-76.0, top=84.0, width=152.0, size=1)
 _HOLE_PX = 2.5  # Gaps between projected points are closed from this far.
 _LAYER_PX = 8  # A pit one pixel wide and this many deep is another layer.
 _DEPTH_PER_WIDTH = 0.6  # A raw depth image turns black this far behind its nearest point.
-# The relief that fills a colour's range. For green and blue, what is broader than a share of the picture is
-# taken out first.
-_WHOLE_MM, _BANDS = 12.0, ((0.08, 3.5), (0.025, 1.0))
+_SHADES_PER_MM = 8.0  # Of a restored relief.
+STEM_STRIDE = 4  # A ResNet's first convolution and its max pool each halve the picture.
 
 
 class PictureInput(Input):
@@ -62,16 +61,21 @@ class DepthInput(PictureInput, Despiked):
     @property
     def side(self) -> int:
         """At 32 pixels, the network ends in a single cell, and so averages nothing away."""
-        return 32 if self.relief == "whole" and not self.pixels else super().side
+        return 32 if self.relief == "restored" else super().side
 
     def from_relief(self, relief_mm: Floats, grid: Grid) -> Ints | Floats:
-        """The whole relief stays in millimetres, as (rows, columns), until `tensors` colours it."""
+        """A restored relief stays in millimetres, as (rows, columns), until `tensors` colours it."""
         if self.relief == "detail":
             return self._square(_bytes(0.5 + 0.5 * relief_mm / RELIEF_MM))
         return np.asarray(Image.fromarray(relief_mm).resize((self.side, self.side), Image.Resampling.BICUBIC))
 
     def tensors(self, extracted: Any) -> Tensors:
-        return super().tensors(extracted) if extracted.ndim == 3 else (in_bands(extracted[None]),)
+        """A restored relief is red and green. Blue marks the pixels that a ResNet's max pool is to keep."""
+        if extracted.ndim == 3:
+            return super().tensors(extracted)
+        shades, marks = 127.5 + _SHADES_PER_MM * extracted, np.zeros_like(extracted)
+        marks[::STEM_STRIDE, ::STEM_STRIDE] = 255
+        return super().tensors(np.stack([shades, shades, marks], axis=-1))
 
     def from_scan(self, specimen: Specimen) -> Ints:
         from mien.model.inputs.haar import face_boxes
@@ -143,15 +147,6 @@ def _widened(image: Ints, box: "Box", margin: float) -> Ints:
         for start, length in zip((box.top - 0.65 * more, box.left - more / 2), image.shape, strict=False)
     )
     return image[rows[:, None], columns]
-
-
-def in_bands(reliefs_mm: Floats) -> Floats:
-    """Colour (B, S, S) reliefs from 0 to 255: red is the relief, and green and blue are its finer parts."""
-    picture, bands = Grid(reliefs_mm.shape[1], 1.0, 0.0, 1.0), [reliefs_mm / _WHOLE_MM]
-    for width, range_mm in _BANDS:
-        blur = gaussian(picture, width * picture.size)
-        bands.append((reliefs_mm - blur @ reliefs_mm @ blur.T) / range_mm)
-    return 127.5 + 127.5 * np.tanh(np.stack(bands, axis=-1))
 
 
 def _on_face(face: Face) -> tuple[Floats, Ints]:

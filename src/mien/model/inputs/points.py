@@ -10,7 +10,8 @@ from mien.geometry.heights import Grid
 from mien.geometry.spikes import without_spikes
 from mien.geometry.subsampling import SAMPLERS, random_sample
 from mien.model.inputs.base import Tensors, raw_points, scan_of
-from mien.model.inputs.relief import ReliefInput, gaussian, lattice, oval, spacing_mm
+from mien.model.inputs.relief import ReliefInput, lattice, spacing_mm
+from mien.model.inputs.restoring import oval
 from mien.model.specimens import Specimen
 
 ALIGNED_UNITS_MM = np.array([70.0, 70.0, 2.0], np.float32)
@@ -33,18 +34,18 @@ class CloudInput(Despiked):
     points: int = Field(default=1024, ge=16, le=_MOST_POINTS)
 
     def from_relief(self, relief_mm: Floats, grid: Grid) -> Floats:
-        """Take the (N, 3) points, in millimetres, that the network's subsets are drawn from. The whole relief
-        is averaged around the points of a lattice, and all of those are used."""
+        """Take the (N, 3) points, in millimetres, that the network's subsets are drawn from. The restored
+        relief is averaged around the points of a lattice, and all of those are used."""
         if self.relief == "detail":
             return grid.points(np.where(oval(grid), relief_mm, np.nan))
-        (pixels, places, _), blur = lattice(grid, self.points), gaussian(grid, 0.4 * spacing_mm(self.points))
+        (pixels, places, _), blur = lattice(grid, self.points), grid.gaussian(0.4 * spacing_mm(self.points))
         return np.column_stack([places, (blur @ relief_mm @ blur.T).take(pixels)])
 
     def from_scan(self, specimen: Specimen) -> Floats:
         return at_most(self.despiked(specimen), _MOST_POINTS)
 
     def tensors(self, extracted: Floats, sampling: str = "stratified", seed: Any = 0) -> Tensors:
-        if self.source == "aligned" and self.relief == "whole":
+        if self.source == "aligned" and self.relief == "restored":
             return (standardised(extracted, self.source)[None],)
         chosen = SAMPLERS[sampling](extracted, min(1, self.points / len(extracted)), seed=seed)
         return (standardised(np.resize(chosen, (self.points, 3)), self.source)[None],)

@@ -24,8 +24,8 @@ from mien.training.published.method import (
     ReliefRecipe,
     Sampling,
 )
-from mien.training.published.readers import Layer
-from mien.training.published.students import Reading, Student
+from mien.training.published.readers import Layer, read_best_places
+from mien.training.published.students import Student
 
 with warnings.catch_warnings(action="ignore"):  # Of parts of torch that it uses, and we do not.
     from torch_geometric.nn import GCNConv, GraphNorm
@@ -101,9 +101,8 @@ class MeshGcn(EmbeddingNet):
         ) + self.per_vertex.bias
         return self.dense(greatest.relu())
 
-    def freeze_for_gentle_training(self) -> None:
-        """The weights that read places are too finely balanced to be moved."""
-        self.requires_grad_(False).dense.requires_grad_(True)
+    def last_layers(self) -> nn.Module:
+        return self.dense
 
     def layers(self) -> list[tuple[Any, Any]]:
         """Each convolution with its normalisation."""
@@ -183,9 +182,9 @@ class MeshGcnRecipe(ReliefRecipe):
         with torch.no_grad():
             nn.init.eye_(network.per_vertex.weight)
             nn.init.zeros_(network.per_vertex.bias)
-        return Reading(
-            layers, torch.from_numpy(vertices), network.adjacency([table]), network.dense, values, people
-        )
+        points, spreading = torch.from_numpy(vertices), network.adjacency([table])
+        filters = read_best_places(layers, points, spreading, _LENGTH, values, people)
+        return Student(network.dense, filters, values, people)
 
     def network(self, fresh: bool) -> EmbeddingNet:
         return MeshGcn(self.encoder.norm == "graph", self.encoder.dropout)

@@ -86,8 +86,10 @@ class EmbeddingNet(nn.Module):
     def batch_features(self, examples: Sequence[Tensors]) -> Tensor:
         return self.features(*(self.tensor(np.concatenate(parts)) for parts in zip(*examples, strict=True)))
 
-    def freeze_for_gentle_training(self) -> None:
-        """Freeze whatever even gentle training would spoil."""
+    def last_layers(self) -> nn.Module:
+        """What pretraining trains. The layers before are written down, and too finely balanced to be
+        moved."""
+        return self
 
     def penalty(self) -> Tensor | float:
         """What the last batch adds to the loss."""

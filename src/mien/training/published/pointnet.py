@@ -19,8 +19,8 @@ from mien.training.published.method import (
     ReliefRecipe,
     Sampling,
 )
-from mien.training.published.readers import Layer
-from mien.training.published.students import Reading, Student
+from mien.training.published.readers import Layer, read_best_places
+from mien.training.published.students import Student
 
 _ORTHOGONALITY_WEIGHT = 0.001
 # At full strength, ten steps of Adam take a T-Net far from any rotation, before there is anything to align.
@@ -117,9 +117,8 @@ class PointNet(EmbeddingNet):
             self.skew = (turn @ turn.mT - torch.eye(64, device=turn.device)).square().sum(dim=(1, 2)).mean()
         return self.dense(self.pooled(_per_point(self.late, values @ turn)))
 
-    def freeze_for_gentle_training(self) -> None:
-        """The weights that read places are too finely balanced to be moved."""
-        self.requires_grad_(False).dense.requires_grad_(True)
+    def last_layers(self) -> nn.Module:
+        return self.dense
 
     def penalty(self) -> Tensor | float:
         return _ORTHOGONALITY_WEIGHT * self.skew
@@ -145,7 +144,8 @@ class PointNetRecipe(ReliefRecipe):
         shared: list[Any] = [*network.early, *network.late, network.pooled.linear, network.pooled.norm]
         layers = [Layer(a.weight, b) for a, b in pairwise(shared) if isinstance(a, nn.Linear)]
         points = torch.from_numpy(self.input.tensors(extracted)[0][0])
-        return Reading(layers, points, None, network.dense, values, people)
+        filters = read_best_places(layers, points, None, network.pooled.linear.out_features, values, people)
+        return Student(network.dense, filters, values, people)
 
     def network(self, fresh: bool) -> EmbeddingNet:
         return PointNet(self.encoder.dropout)

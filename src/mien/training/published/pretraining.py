@@ -15,7 +15,8 @@ from torch.nn import functional
 from mien.arrays import Arrays, Floats, Ints
 from mien.geometry.registration import DeformableSurface
 from mien.model import provenance
-from mien.model.inputs.relief import ReliefInput, whole_mm
+from mien.model.inputs.relief import ReliefInput
+from mien.model.inputs.restoring import GRID, restored_mm
 from mien.synthesis.people import Population
 from mien.training.config import Job
 from mien.training.corpus import Corpus, LabelledScans
@@ -36,7 +37,8 @@ _MOST_SHARED = 0.7  # A batch shares up to this much of one more person's shape,
 # The weights of strangers' mean squared cosine, which keeps every dimension in use, and of its part beyond
 # a limit, which keeps look-alikes rare.
 _SPREADING_WEIGHT, _TAIL_WEIGHT, _TAIL_COSINE = 30.0, 1000.0, 0.25
-_CODE_LENGTH = 128
+# The loss for giving back a person's place along so many of LDA's directions has this weight.
+_CODE_LENGTH, _DECODING_WEIGHT = 128, 2.0
 
 
 class _Stock(NamedTuple):
@@ -77,8 +79,8 @@ def pretrain(config: ReliefRecipe, network: EmbeddingNet, job: Job, population: 
 
 
 def _extracted(source: ReliefInput, shape: DeformableSurface, images: Floats, fitted: Floats) -> list[Any]:
-    reliefs = whole_mm(shape.grid, images.astype("f4"), fitted.astype("f4"), shape.mean)
-    return [source.from_relief(relief, shape.grid) for relief in reliefs]
+    reliefs = restored_mm(shape.grid, images.astype("f4"), fitted.astype("f4"))
+    return [source.from_relief(relief, GRID) for relief in reliefs]
 
 
 def _stock(config: ReliefRecipe, shape: DeformableSurface, faces: Arrays, rng: np.random.Generator) -> _Stock:
@@ -145,9 +147,9 @@ def _teach(
             )
             decoded = decoder(features - features.mean(dim=0))
             wrong = functional.mse_loss(decoded, ((virtual - virtual.mean(dim=0)) @ coding).repeat(2, 1))
-        return telling + alike.mean() + student.decoding_weight * wrong
+        return telling + alike.mean() + _DECODING_WEIGHT * wrong
 
     learner = nn.ModuleList([student, decoder])
-    task = Task("pretraining", learner, draw, loss, convolutional=student.convolutional)
+    task = Task("pretraining", learner, draw, loss)
     fit(task, config.pretraining, config.seed, workspace)
     student.finish()

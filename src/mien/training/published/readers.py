@@ -9,13 +9,18 @@ last, four hinges silence a unit everywhere but at one point, so that the max po
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mien.arrays import Floats, Ints
+from mien.training.published.students import discriminants
+
 _PASSED = 6  # The units that hand on a point's three coordinates, each as its positive and its negative part.
 _SILENCING = 2000.0  # The weight from a hinge to the unit that it silences.
-_GAIN = 0.05  # A reading is 1 plus this times the relief, so that no ReLU cuts it off.
+GAIN = 0.05  # A reading is 1 plus this times the relief, so that no ReLU cuts it off.
 _CLEAR_BY = 0.5  # A place is readable if every other point is silenced by this much more than its own.
+_DIRECTIONS = 100  # Places are chosen to tell where a face lies along this many of LDA's directions.
 
 
 class Layer(NamedTuple):
@@ -34,8 +39,20 @@ class Places(NamedTuple):
     filters: Tensor
 
 
+def read_best_places(
+    layers: Sequence[Layer], points: Tensor, spreading: Tensor | None, most: int, values: Floats, people: Ints
+) -> Floats:
+    """Make the `layers` read the places, at `most` so many, that tell `people` apart best, and give their (P,
+    N) filters. `values` are the third coordinates of the N `points` in each of those people's scans."""
+    places = _mark_places(layers, points, spreading)
+    chosen = _most_telling(values @ places.filters.numpy().T, people, most)
+    places = Places(*(column[chosen] for column in places))
+    _read_places(layers[-1], places)
+    return places.filters.numpy()
+
+
 @torch.no_grad()
-def mark_places(layers: Sequence[Layer], points: Tensor, spreading: Tensor | None) -> Places:
+def _mark_places(layers: Sequence[Layer], points: Tensor, spreading: Tensor | None) -> Places:
     """Set the first units of all `layers` but the last, for a lattice of (N, 3) `points`. `spreading` is the
     sparse (N, N) matrix by which each layer first averages over neighbours, if it does."""
 
@@ -68,14 +85,14 @@ def mark_places(layers: Sequence[Layer], points: Tensor, spreading: Tensor | Non
     least, point = silenced.topk(2, dim=0, largest=False)
     readable = (least[1] - least[0] > _CLEAR_BY) & (least[0] < _CLEAR_BY)
     filters = spread(nn.functional.one_hot(point[0, readable], len(points)).float().T, len(layers)).T
-    return Places(hinges[readable], least[0, readable], _GAIN * filters)
+    return Places(hinges[readable], least[0, readable], GAIN * filters)
 
 
 @torch.no_grad()
-def read_places(last: Layer, places: Places) -> None:
+def _read_places(last: Layer, places: Places) -> None:
     """Make the first units of the `last` layer read these places."""
     weights = torch.zeros(len(places.hinges), last.weight.shape[1]).scatter_(1, places.hinges, -_SILENCING)
-    weights[:, 0], weights[:, 1] = _GAIN, -_GAIN
+    weights[:, 0], weights[:, 1] = GAIN, -GAIN
     _set(last, weights, 1 + places.floors)
 
 
@@ -85,3 +102,22 @@ def _set(layer: Layer, weights: Tensor, biases: Tensor) -> None:
     assert norm.running_var is not None
     layer.weight[:units], norm.bias[:units], norm.running_var[:units] = 0, biases, 1 - norm.eps
     layer.weight[:units, :inputs] = weights
+
+
+def _most_telling(readings: Floats, people: Ints, count: int) -> list[int]:
+    """Choose among (N, P) readings by forward selection: each adds most to what is known of a person."""
+    if readings.shape[1] <= count:
+        return list(range(readings.shape[1]))
+    directions, shares = (part[..., :_DIRECTIONS] for part in discriminants(readings, people))
+    centred = readings.astype(float) - readings.mean(axis=0)
+    wanted = (centred @ directions * shares)[np.searchsorted(people, people)]
+    covariance, telling, chosen = centred.T @ centred, centred.T @ wanted, list[int]()
+    floor = 2e-4 * covariance.diagonal().mean()
+    for _ in range(count):
+        gains = np.square(telling).sum(axis=1) / (covariance.diagonal() + floor)
+        gains[chosen] = -1
+        chosen.append(best := int(gains.argmax()))
+        explained = covariance[:, best] / (covariance[best, best] + 1e-3 * floor)
+        telling -= np.outer(explained, telling[best])
+        covariance -= np.outer(explained, covariance[best])
+    return chosen

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from mien.arrays import Floats, Ints
 from mien.errors import MienError
 from mien.model.inputs.base import Tensors
-from mien.model.inputs.pictures import DepthInput, PhotoInput, PictureInput, in_bands
+from mien.model.inputs.pictures import DepthInput, PhotoInput, PictureInput
+from mien.training.published.last_stage import CLEAR_OF_ZERO, LastStage, read_pixels
 from mien.training.published.method import (
     Augmentation,
     EmbeddingNet,
@@ -26,10 +27,8 @@ from mien.training.published.students import Student
 
 _NETWORK = "resnet34.a1_in1k"
 _STAGES = ("conv1", "bn1"), ("layer1",), ("layer2",), ("layer3",), ("layer4",)
-_PRETRAINED_BLOCKS = 1, 2, 1, 1  # Of each stage.
 _FEW_PEOPLE = 300  # With more, the last stage is better trained than replaced.
 _SHRINKAGE = 0.4  # Of the within-class covariance toward a multiple of the identity.
-_CLEAR_OF_ZERO = 40.0  # Added to whitened features, so that the ReLU after them cuts nothing off.
 
 
 class ResNet(EmbeddingNet):
@@ -48,6 +47,9 @@ class ResNet(EmbeddingNet):
         self.trunk.eval()
         return self
 
+    def last_layers(self) -> nn.Module:
+        return self.trunk.get_submodule("layer4")
+
     def features(self, *inputs: Tensor) -> Tensor:
         (pictures,) = inputs
         return self.dropout(self.trunk(_as_imagenet(pictures)))
@@ -58,30 +60,6 @@ def _as_imagenet(pictures: Tensor) -> Tensor:
         pictures.new_tensor([timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD]) * 255
     )
     return ((pictures - mean) / spread).permute(0, 3, 1, 2)
-
-
-class _FirstBlocks(Student):
-    """The stem and the first blocks of each stage. The other blocks start as the identity, so they are left
-    out until pretraining is over, which makes its steps several times faster."""
-
-    convolutional = True
-    decoding_weight = 30.0  # At first, this teaches convolutions many times faster than comparisons do.
-
-    def __init__(self, network: ResNet, side: int) -> None:
-        super().__init__()
-        trunk: Any = network.trunk
-        self.side, self.layers = side, nn.Sequential(trunk.conv1, trunk.bn1, trunk.act1, trunk.maxpool)
-        for (name,), count in zip(_STAGES[1:], _PRETRAINED_BLOCKS, strict=True):
-            for number, block in enumerate(trunk.get_submodule(name)):
-                if number < count:
-                    self.layers.append(block)
-                else:
-                    nn.init.zeros_(block.bn2.weight)
-                    nn.init.zeros_(block.bn2.bias)
-
-    def forward(self, views: Tensor) -> Tensor:
-        pictures = in_bands(views.view(-1, self.side, self.side).cpu().numpy())
-        return self.layers(_as_imagenet(views.new_tensor(pictures))).mean(dim=(2, 3))
 
 
 class PictureAugmentation(Augmentation):
@@ -152,15 +130,15 @@ class DepthRecipe(_ResNetRecipe, ReliefRecipe):
     encoder: ResNetLearning = _ResNetRecipe.model_fields["encoder"].default.model_copy(
         update={"learning_rate": 1e-3}
     )
-    pretraining: Pretraining = Pretraining(
-        steps=2400, people_per_batch=128, learning_rate=3e-3, weight_decay=0.08
-    )
+    pretraining: Pretraining = Pretraining(steps=8000, learning_rate=2e-3, weight_decay=0.2)
 
     def values(self, extracted: Any) -> Floats:
         return extracted.ravel()
 
     def student(self, network: ResNet, extracted: Any, values: Floats, people: Ints) -> Student:
-        return _FirstBlocks(network, len(extracted))
+        flat, raised = (torch.from_numpy(self.input.tensors(0 * extracted + mm)[0]) for mm in (0, 1))
+        filters = read_pixels(network.trunk, _as_imagenet(flat), _as_imagenet(raised))
+        return LastStage(network.last_layers(), filters, values, people)
 
 
 class PhotoRecipe(_ResNetRecipe):
@@ -193,4 +171,4 @@ class PhotoRecipe(_ResNetRecipe):
         strengths, axes = torch.linalg.eigh(errors.T @ errors / len(errors))
         whitening = axes * (strengths + _SHRINKAGE * strengths.mean() + 1e-6).rsqrt() @ axes.T * scale
         mixing.copy_(torch.cat([whitening, -whitening]))
-        first.get_parameter("bn2.bias").copy_(_CLEAR_OF_ZERO - mixing.cpu() @ means.mean(dim=0))
+        first.get_parameter("bn2.bias").copy_(CLEAR_OF_ZERO - mixing.cpu() @ means.mean(dim=0))

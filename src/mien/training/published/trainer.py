@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -15,11 +16,12 @@ from mien.model.calibration import calibrate, recalibrate
 from mien.model.inputs.base import Tensors
 from mien.model.model import Model
 from mien.model.network_encoder import NetworkEncoder, stack_of, typical_length_of
+from mien.model.scale import Calibration
 from mien.parallel import in_threads
 from mien.training import distributed
 from mien.training.cohorts import site_free_calibration
 from mien.training.config import Job, Learning
-from mien.training.corpus import Corpus, gather, validation_error, validation_rows
+from mien.training.corpus import Corpus, LabelledScans, gather, validation_error, validation_rows
 from mien.training.export import export, load_weights
 from mien.training.generated import generate
 from mien.training.loop import Task, fit
@@ -46,7 +48,8 @@ _GENTLE_RATE, _GENTLE_HEAD_RATE, _MOST_GENTLE_STEPS, _MOST_GENTLE_PASSES = 5e-6,
 def train_method(config: MethodRecipe, job: Job) -> Model:
     torch.manual_seed(config.seed)
     config = _with_its_input(config, job)
-    network = config.network(fresh=job.start is None)
+    pretrains = _pretrains(config, job)
+    network = config.network(fresh=job.start is None and not pretrains)
     head = head_for(config.encoder.matcher, network.length)
     if job.start and (parent := job.parent):
         load_weights(network, parent.network)
@@ -57,7 +60,6 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
         ):
             load_weights(head, parent.head)
             head.trained = True
-    pretrains = _pretrains(config, job)
     if job.population is None:
         corpus = gather(job, config.input, config)
     elif pretrains:
@@ -73,26 +75,39 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
         people, *chosen = variants.choose(rng, corpus.trained.count, each)
         config.adapt(network.to(distributed.device()), map(variants.example, *chosen), people)
         gentle = True
+    if pretrained:
+        network.requires_grad_(False).last_layers().requires_grad_(True)
     history = _MethodTrainer(config, corpus, network, head, gentle).train(job.workspace)
     history |= {"pretrained": pretrained, "gentle": gentle}
-    held_out = corpus.held_out.scans
-    graph = export(network, *map(torch.from_numpy, config.input.tensors(held_out[0])), varying=config.varying)
+    first = config.input.tensors(corpus.held_out.scans[0])
+    graph = export(network, *map(torch.from_numpy, first), varying=config.varying)
     head_graph = export(head, torch.zeros(2, network.length), torch.ones(2, network.length)) if head else None
-    output = np.concatenate(list(in_threads(lambda scan: graph(*config.input.tensors(scan)), held_out)))
-    typical = job.parent.typical_length if pretrained and job.parent else None
-    typical = typical or (typical_length_of(output, False) if pretrained else None)
-    encoder = NetworkEncoder(job.method, config.input.model_dump(mode="json"), graph, head_graph, typical)
-    if pretrains:
-        for source in np.unique(sources := corpus.held_out.sources):
-            output[sources == source] -= output[sources == source].mean(axis=0)
-    groups, compare = corpus.held_out.groups(stack_of(output, False, typical)), encoder.similarities
-    if pretrains:
-        calibration = site_free_calibration(groups, compare, _HEAD_WIDENING if head else _WIDENING)
-    elif pretrained and job.start:  # A few people cannot replace what thousands showed.
-        calibration = recalibrate(job.start.calibration, groups, compare)
-    else:
-        calibration = calibrate(groups, compare)
-    return Model(job.finder, encoder, calibration, {**corpus.history, **history})
+    encoder = NetworkEncoder(job.method, config.input.model_dump(mode="json"), graph, head_graph)
+    calibrated = _calibrated(encoder, corpus.held_out, job, bool(pretrains))
+    return Model(job.finder, *calibrated, {**corpus.history, **history})
+
+
+def _calibrated(
+    encoder: NetworkEncoder, held_out: LabelledScans, job: Job, cohorts: bool
+) -> tuple[NetworkEncoder, Calibration]:
+    """The encoder with its typical length, and its scale. Each source of `held_out` is a cohort of
+    look-alikes, if they are `cohorts`."""
+    output = np.concatenate(
+        list(in_threads(lambda scan: encoder.network(*encoder.input.tensors(scan)), held_out.scans))
+    )
+    inherits = _inherits(job, "pretrained")
+    if cohorts:
+        encoder = replace(encoder, typical_length=typical_length_of(output, False))
+        for source in np.unique(held_out.sources):
+            output[held_out.sources == source] -= output[held_out.sources == source].mean(axis=0)
+    elif inherits and job.parent:
+        encoder = replace(encoder, typical_length=job.parent.typical_length)
+    groups, compare = held_out.groups(stack_of(output, False, encoder.typical_length)), encoder.similarities
+    if cohorts:
+        return encoder, site_free_calibration(groups, compare, _HEAD_WIDENING if encoder.head else _WIDENING)
+    if inherits and job.start:  # A few people cannot replace what thousands showed.
+        return encoder, recalibrate(job.start.calibration, groups, compare)
+    return encoder, calibrate(groups, compare)
 
 
 def _pretrains(config: MethodRecipe, job: Job) -> ReliefRecipe | None:
@@ -107,9 +122,10 @@ def _inherits(job: Job, mark: str) -> bool:
 
 
 def _with_its_input(config: MethodRecipe, job: Job) -> MethodRecipe:
-    """Pretraining takes the whole relief, and a pretrained network needs its input drawn as it was then."""
+    """Pretraining takes the restored relief, and a pretrained network needs its input drawn as it was
+    then."""
     if _pretrains(config, job):
-        return config.model_copy(update={"input": config.input.model_copy(update={"relief": "whole"})})
+        return config.model_copy(update={"input": config.input.model_copy(update={"relief": "restored"})})
     if not (_inherits(job, "pretrained") and (parent := job.parent)):
         return config
     if config.input not in (config.read(None, []).input, parent.input):
@@ -140,7 +156,6 @@ class _MethodTrainer:
             head.prime()
         loss, learning = self._loss(), config.encoder
         if self.gentle:
-            network.freeze_for_gentle_training()
             features, people = self._frozen(workspace.share(0.2, least_s=2), self._most_frozen)
             self._standardise(features)
             self.own_standard = True
