@@ -25,8 +25,9 @@ lint: .venv/.dev
 
 # Rebuilds every learned part of the package. Galleries follow RELEASE, so raise it each time.
 model: .venv/.dev
-	$(if $(and $(FACEKIT),$(RELEASE)),,$(error usage: make model FACEKIT=ICT-FaceKit/FaceXModel RELEASE=3))
+	$(if $(and $(FACEKIT),$(RELEASE)),,$(error usage: make model FACEKIT=ICT-FaceKit/FaceXModel RELEASE=4))
 	$(BIN)/mien train range-net "$(FACEKIT)" --finder --set release=$(RELEASE) --out src/mien/data/default.mien
+	$(BIN)/python -m mien.training.quantising "$(FACEKIT)" src/mien/data/default.mien
 
 # Rebuilds the packaged mesh-gcn and pointnet. They use the default model's face finder, so this follows `model`.
 methods: .venv/.dev

@@ -1,5 +1,7 @@
 """What a file's coordinates need before they are a surface in 32 bits: no placeholders, and a near origin."""
 
+import math
+
 import numpy as np
 
 from mien.arrays import Floats
@@ -11,6 +13,7 @@ _FEWEST_POINTS = 100  # Fewer are no surface, and are kept as they are.
 _PLACES = np.sort(np.arange(256) * (5**0.5 - 1) / 2 % 1)
 # A surface's mesh repeats a vertex a few times. A point that makes up more than this share is a placeholder.
 _PLACEHOLDER_SHARE, _MOST_REPEATS = 0.01, 30
+_MIXING = np.array([1.0, np.pi, np.e])  # Gives different points different sums.
 _FAR_RADII = 256  # Within this many of its own radii from the origin, 32 bits hold a face to 0.005 mm.
 _COARSEST_STEP = 1 / 30  # Of the radius: about 3 mm on a face.
 
@@ -26,16 +29,16 @@ def tidied(points: np.ndarray) -> tuple[np.ndarray, Floats]:
     if len(points) < _FEWEST_POINTS:
         return points, origin
     sample = _sample(points)
-    order = np.argsort(sample @ (1.0, np.pi, np.e))
-    repeated = (sample[order[1:]] == sample[order[:-1]]).all(axis=1)
-    if repeated.sum() > 1:
+    keys = sample @ _MIXING
+    if len(set(keys.tolist())) < len(keys) - 1:
+        order = np.argsort(keys)
+        repeated = (sample[order[1:]] == sample[order[:-1]]).all(axis=1)
         values, counts = np.unique(sample[order[1:][repeated]], axis=0, return_counts=True)
-        points = _without(points, values[counts.argmax()]) if counts.max() > 1 else points
+        points = _without(points, values[counts.argmax()]) if counts.max(initial=0) > 1 else points
         sample = _sample(points)
     if len(sample) < _FEWEST_POINTS // 10:
         return points, origin
-    middle = np.sort(sample, axis=0)[len(sample) // 2]
-    radius = np.sort(abs(sample - middle).max(axis=1))[len(sample) * 9 // 10]
+    middle, radius = extent_of(sample)
     if not 0 < _FAR_RADII * radius < abs(middle).max():
         return points, origin
     if points.dtype.str[1:] == "f4" and np.spacing(np.float32(abs(middle).max())) > _COARSEST_STEP * radius:
@@ -48,10 +51,19 @@ def tidied(points: np.ndarray) -> tuple[np.ndarray, Floats]:
     return np.subtract(points, middle, out=np.empty(points.shape, np.float32), casting="unsafe"), middle
 
 
+def extent_of(points: Floats) -> tuple[Floats, float]:
+    """The median of (N, 3) points, and the distance from it within which nine in ten lie."""
+    columns = np.array(points.T, np.float64, order="C")
+    middle = np.sort(columns)[:, len(points) // 2]
+    columns -= middle[:, None]
+    return middle, math.sqrt(np.sort(np.square(columns).sum(axis=0))[len(points) * 9 // 10])
+
+
 def _sample(points: np.ndarray) -> Floats:
     """Up to 256 finite points, in 64 bits."""
-    sample = points[(_PLACES * len(points)).astype(int)] if len(points) > 2 * len(_PLACES) else points
-    sample = sample[np.isfinite(sample).all(axis=1)]
+    sample = points.take((_PLACES * len(points)).astype(int), 0) if len(points) > 2 * len(_PLACES) else points
+    if not (finite := np.isfinite(sample)).all():
+        sample = sample[finite.all(axis=1)]
     if len(sample) < _FEWEST_POINTS // 4:
         reserve(12 * len(points))
         rows = np.flatnonzero(np.isfinite(points[:, 0]))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Ints, Mask
-from mien.coordinates import tidied
+from mien.coordinates import extent_of, tidied
 from mien.depth_frames import DepthFrame
 from mien.errors import EmptyScanError, ScanError, ScanFault
 from mien.intrinsics import Intrinsics as Intrinsics
@@ -157,7 +157,21 @@ class Scan:
         part = copy.copy(self)
         part.points, part._frame = np.ascontiguousarray(points), None
         part.forget_photo()
+        vars(part).pop("extent", None)
         return part
+
+    def thinned(self, stride: int) -> Self:
+        """Every so many of a cloud's points as a scan, with no photo."""
+        part = self.with_points(self.every(stride))
+        if self.viewpoint is None:
+            part.extent = self.extent
+        return part
+
+    @cached_property
+    def extent(self) -> tuple[Floats, float]:
+        """The middle, and the distance from it within which nine points in ten lie. A few hundred points tell
+        that, in a way that stray ones do not upset."""
+        return extent_of(self.every(self.count // 400 + 1))
 
     @property
     def _unread(self) -> DepthFrame | None:
@@ -175,7 +189,8 @@ class Scan:
         twin, flip = copy.copy(self), np.array([-1, 1, 1], np.float32)
         reserve(self.points.nbytes)
         twin.points, twin.origin = self.points * flip, self.origin * flip
-        vars(twin).pop("photo", None)
+        for name in ("photo", "extent"):
+            vars(twin).pop(name, None)
         twin._load_photo, twin._kept = lambda: self.photo and self.photo.mirrored(), None
         twin.viewpoint = None if self.viewpoint is None else self.viewpoint * flip
         return twin

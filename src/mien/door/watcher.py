@@ -10,7 +10,7 @@ from mien.arrays import Floats
 from mien.door import hints
 from mien.door.hints import Hint
 from mien.errors import ModelError, NoFaceError, Refusal, ScanError
-from mien.face.bystanders import head_before, points_within
+from mien.face.bystanders import head_before
 from mien.face.face import Face
 from mien.face.surface import Surface
 from mien.face.tracking import FollowedFrame, Fusion, Track, find_one, frame_surface
@@ -144,7 +144,7 @@ class Watcher:
         return self._search(surface)
 
     def _search(self, surface: Surface) -> FollowedFrame | None:
-        sighting = find_one(self.model.finder, surface) if len(points_within(surface, _RANGE_MM)) else None
+        sighting = find_one(self.model.finder, surface) if len(surface.within(_RANGE_MM)) else None
         if sighting is None:
             return None
         track = self.track or Track(self.model.finder, sighting)
@@ -175,7 +175,7 @@ class Watcher:
         return self._idle._replace(clips=clips)
 
     def _no_face(self, surface: Surface, hint: Hint | None) -> Sight:
-        place, first = nearest_dome(points_within(surface, _RANGE_MM)), self._searched_s == -math.inf
+        place, first = nearest_dome(surface.within(_RANGE_MM)), self._searched_s == -math.inf
         if place is None:
             self._head = None
         elif self._head is None or np.linalg.norm(place - self._head[0]) > _FIXTURE_MM:

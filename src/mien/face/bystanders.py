@@ -4,16 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mien.arrays import Floats
 from mien.errors import NoFaceError, Refusal
 from mien.face.finder import Sighting
 from mien.face.surface import Surface
-from mien.geometry.cropping import within
 from mien.geometry.domes import nearest_dome
 from mien.geometry.pose import Pose
 
 # Someone who is this much further from the sensor is queuing behind, and not standing beside.
-_BEHIND_MM = 250.0
+BEHIND_MM = 250.0
 # Another head that is this much nearer than a face comes first. Noise and a turned head explain less.
 _NEARER_MM = 40.0
 # A person's own head with its hair or hat, and their body, in the canonical frame.
@@ -38,8 +36,8 @@ def nearest_people(
         order = np.argsort(ranges)
         head_mm = head_before(surface, sightings[order[0]].pose)
         if head_mm is None:
-            return [sightings[i] for i in order if ranges[i] < ranges[order[0]] + _BEHIND_MM]
-        scan, limit_mm = surface.scan, min(head_mm + _BEHIND_MM, ranges[order[0]] - _NEARER_MM)
+            return [sightings[i] for i in order if ranges[i] < ranges[order[0]] + BEHIND_MM]
+        scan, limit_mm = surface.scan, min(head_mm + BEHIND_MM, ranges[order[0]] - _NEARER_MM)
         near = np.linalg.norm(scan.points * surface.mm_per_unit - eye, axis=1) < limit_mm
         sightings = search(Surface(scan.with_points(scan.points[near]), surface.mm_per_unit))
         if not sightings:
@@ -56,16 +54,12 @@ def head_before(surface: Surface, face: Pose) -> float | None:
     eye = surface.viewpoint_mm
     assert eye is not None
     within_mm = float(np.linalg.norm(face.origin - eye)) - _NEARER_MM
-    points = points_within(surface, within_mm + _HEAD_DEPTH_MM)
+    if not len(surface.within(within_mm)):
+        return None
+    points = surface.within(within_mm + _HEAD_DEPTH_MM)
     local = face.to_local(points + eye)
     (x, y, z), off_head = local.T, local - _HEAD_CENTRE
     own = (y < _BODY_TOP_MM) & (abs(x) < _BODY_HALF_WIDTH_MM) & (z < _BODY_FRONT_MM)
     own |= np.einsum("pk,pk->p", off_head, off_head) < _HEAD_MM**2
     dome = nearest_dome(points[~own])
     return None if dome is None or (range_mm := float(np.linalg.norm(dome))) > within_mm else range_mm
-
-
-def points_within(surface: Surface, range_mm: float) -> Floats:
-    """A sample of a single view's points within a range, in millimetres from the sensor."""
-    assert surface.scan.viewpoint is not None
-    return within(surface.sampled.scan.points, surface.scan.viewpoint, surface.mm_per_unit, range_mm)

@@ -13,7 +13,7 @@ from mien.face.face import Face
 from mien.face.frame import FACE_BOX, align, face_points, surroundings
 from mien.face.inspector import Distortion, Inspector
 from mien.face.quality import measure
-from mien.face.refiner import PoseRefiner
+from mien.face.refiner import Estimate, PoseRefiner
 from mien.face.surface import Surface
 from mien.face.units import UNKNOWN, unit_name
 from mien.face.votes import guesses
@@ -29,10 +29,9 @@ GATE = 2.0
 _MOST_GUESSES = 4
 # The support that earns a guess a look: at first, and once there is a face or the scale is arbitrary.
 _FAINT_SUPPORT, _CLEAR_SUPPORT = 0.2, 0.7
+_SURE_SUPPORT = 2.5  # With more, the vote is seldom further off than the refiner would leave it.
 _SAME_FACE_MM = 80.0
 _SEEN_SIZES = (0.7, 1.4)  # The networks have seen no face outside these multiples of the mean's size.
-# Fewer covered pixels than this share of the image are the rim of a pair of glasses, or a slip.
-_LEAST_COVER = 0.02
 
 
 class Sighting(NamedTuple):
@@ -59,33 +58,48 @@ class Finder:
     shape: DeformableSurface
     inspector: Inspector | None = None
 
-    def sightings(self, surface: Surface, thorough: bool = True) -> Iterator[Sighting]:
-        """Each face that passes the gate, once, in order of support."""
+    def sightings(
+        self, surface: Surface, thorough: bool = True, part: Surface | None = None
+    ) -> Iterator[Sighting]:
+        """Each face that passes the gate, once, in order of support. If a `part` is given, only it votes."""
         found: list[Pose] = []
 
         def is_new(pose: Pose) -> bool:
             return all(np.linalg.norm(pose.origin - other.origin) > _SAME_FACE_MM for other in found)
 
-        for guess in islice(guesses(self.voter, surface, thorough), _MOST_GUESSES):
+        for guess in islice(guesses(self.voter, part or surface, thorough), _MOST_GUESSES):
             if guess.support < (_FAINT_SUPPORT if thorough and not found else _CLEAR_SUPPORT):
                 return
-            sighting = self.follow(surface, guess.pose) if is_new(guess.pose) else None
+            sighting = (
+                self.follow(surface, guess.pose, guess.support > _SURE_SUPPORT)
+                if is_new(guess.pose)
+                else None
+            )
             if sighting is not None and sighting.aligned > GATE and is_new(sighting.pose):
                 found.append(sighting.pose)
                 yield sighting
 
-    def follow(self, surface: Surface, guess: Pose) -> Sighting | None:
-        """Go from a rough guess to the canonical pose. None if the refiner gives up on the way."""
+    def follow(self, surface: Surface, guess: Pose, close: bool = False) -> Sighting | None:
+        """Go from a rough guess to the canonical pose. None if the refiner gives up on the way.
+
+        A guess that is likely to be `close` is registered at once, and refined only if the gate finds fault.
+        """
         points = surroundings(surface, guess)
+        if close:
+            sighting, gate = self._registered(points, guess, IDENTITY, 1.0)
+            if gate.confirms:
+                return sighting
         reached = self.refiner.approach(points, IDENTITY)
         if reached is None:
             return None
-        start, resizable = reached[0], self.shape.resizable
-        size = min(max(reached[1].size, _SEEN_SIZES[0]), _SEEN_SIZES[1]) if resizable else 1.0
+        size = min(max(reached[1].size, _SEEN_SIZES[0]), _SEEN_SIZES[1]) if self.shape.resizable else 1.0
+        return self._registered(points, guess, reached[0], size)[0]
+
+    def _registered(self, points: Floats, guess: Pose, start: Pose, size: float) -> tuple[Sighting, Estimate]:
         local, size, fitted = align(self.shape, points, start, size)
         gate = self.refiner.estimate(points, local, size)
         registration = Registration(guess.then(local), size, fitted)
-        return Sighting(registration, size * gate.size, gate.aligned, points, local)
+        return Sighting(registration, size * gate.size, gate.aligned, points, local), gate
 
     def realign(self, scan: Scan) -> Face:
         """The face in a scan that is already about canonical, in millimetres. Nothing is refused."""
@@ -104,7 +118,6 @@ class Finder:
         covered, distortion = np.zeros(heights.shape, bool), Distortion()
         if self.inspector is not None:
             covered, distortion = self.inspector(heights)
-            covered &= covered.mean() > _LEAST_COVER
         meshed = surface.scan.triangles is not None
         vertices = surface.shrunk(size).vertices(pose.scaled(1 / size), FACE_BOX) if meshed else points
         eye = None if surface.viewpoint_mm is None else pose.to_local(surface.viewpoint_mm)
@@ -123,13 +136,13 @@ class Finder:
             "resizable": self.shape.resizable,
         }
         members = {
-            "finder/voter.onnx": self.voter.graph,
-            "finder/refiner.onnx": self.refiner.network.graph,
+            **self.voter.members("finder/voter"),
+            **self.refiner.network.members("finder/refiner"),
             "finder/shape.npy": array_bytes(self.shape.layers),
             "finder/spread.npy": array_bytes(self.shape.spread_mm),
         }
         if self.inspector is not None:
-            members["finder/inspector.onnx"] = self.inspector.network.graph
+            members |= self.inspector.network.members("finder/inspector")
         return entry, members
 
     @classmethod
@@ -139,10 +152,10 @@ class Finder:
         layers, spread = bytes_array(members["finder/shape.npy"]), bytes_array(members["finder/spread.npy"])
         if layers.ndim != 3 or not layers.shape[:2] == spread.shape == (grid.size,) * 2:
             raise ValueError("the finder's shape has the wrong size")
-        inspector = members.get("finder/inspector.onnx")
+        inspects = "finder/inspector.onnx" in members
         return cls(
-            Network(members["finder/voter.onnx"]),
-            PoseRefiner(Network(members["finder/refiner.onnx"]), coarse),
+            Network.load(members, "finder/voter"),
+            PoseRefiner(Network.load(members, "finder/refiner"), coarse),
             DeformableSurface(grid, layers, spread, bool(entry["resizable"])),
-            None if inspector is None else Inspector(Network(inspector), grid),
+            Inspector(Network.load(members, "finder/inspector"), grid) if inspects else None,
         )

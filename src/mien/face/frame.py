@@ -11,7 +11,7 @@ from mien.geometry.registration import DeformableSurface, Registration
 FACE_BOX = box((-80, -90, -95), (80, 90, 25))
 # What a face can cover, given a guess that is 25 mm and 30 degrees off.
 _GUESS_BOX = box((-105, -115, -115), (105, 115, 50))
-_GUESS_VOXEL_MM = 4.0
+_GUESS_VOXEL_MM, _GUESS_POINTS = 4.0, 6000  # So many points fill nearly all the voxels of a face.
 # Registration looks at nose, brow and cheeks, and a few hundred points pin those down.
 _REGISTRATION_BOX = box((-64, -60, -75), (64, 78, 20))
 _REGISTRATION_POINTS = 900
@@ -19,7 +19,10 @@ _REGISTRATION_POINTS = 900
 
 def surroundings(surface: Surface, guess: Pose) -> Floats:
     """An even spread of points around a guessed face, in the guess's frame."""
-    return thin(surface.points(guess, _GUESS_BOX, 0.8 * _GUESS_VOXEL_MM), _GUESS_VOXEL_MM).points
+    points = surface.points(guess, _GUESS_BOX, 0.8 * _GUESS_VOXEL_MM)
+    # A mesh's points come in an order that a stride would line up with.
+    stride = 1 if surface.scan.triangles is not None else max(len(points) // _GUESS_POINTS - 1, 0) | 1
+    return thin(points[::stride], _GUESS_VOXEL_MM).points
 
 
 def align(shape: DeformableSurface, points: Floats, start: Pose, size: float = 1.0) -> Registration:

@@ -11,6 +11,8 @@ from mien.geometry.heights import Grid
 from mien.runtime.network import Network
 
 CELL_PX = 2  # Cover is told for squares of this many pixels a side.
+# Fewer covered pixels than this share of the image are the rim of a pair of glasses, or a slip.
+_LEAST_COVER = 0.02
 
 
 class Distortion(NamedTuple):
@@ -59,6 +61,10 @@ class Inspector:
     def __call__(self, heights: Floats) -> tuple[Mask, Distortion]:
         """The pixels of a range image that show something other than skin or hair, and its distortion."""
         output, kinds = self.network(heights[None])[0], len(OUTPUT_UNITS)
-        cells = output[kinds:].reshape(self.grid.size // CELL_PX, -1) > 0
-        covered = cells.repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1) & np.isfinite(heights)
+        cells, least = output[kinds:] > 0, _LEAST_COVER * heights.size
+        covered = np.zeros(heights.shape, bool)
+        if np.count_nonzero(cells) * CELL_PX**2 > least:
+            pixels = cells.reshape(len(heights) // CELL_PX, -1).repeat(CELL_PX, 0).repeat(CELL_PX, 1)
+            covered = pixels & np.isfinite(heights)
+            covered &= np.count_nonzero(covered) > least
         return covered, Distortion(*(output[:kinds] * OUTPUT_UNITS).tolist())

@@ -1,5 +1,6 @@
 """From a scan to the one face that a decision is about: its scale, whose it is, and whether it is usable."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -7,19 +8,21 @@ from itertools import chain
 import numpy as np
 
 from mien.errors import NoFaceError, Refusal
-from mien.face.bystanders import nearest_people
+from mien.face.bystanders import BEHIND_MM, nearest_people
 from mien.face.face import Face
 from mien.face.finder import Finder, Sighting
 from mien.face.surface import Surface, sparser
-from mien.face.units import extent, likely_scales, trial_scales
+from mien.face.units import likely_scales, trial_scales
 from mien.geometry.strays import without_strays
 from mien.scan import Scan
 
 # Adults' faces lie well within these multiples of the mean's size. Units are at least 2.54 times apart.
 _LIFE_SIZES = (0.79, 1.25)
-_POINTS_AT_A_TRIAL_SCALE = 8000  # A trial scale makes the scan no larger than a bust.
+_POINTS_AT_A_TRIAL_SCALE = 7000  # A trial scale makes the scan no larger than a bust.
 # With fewer points than this, a cloud of a head is too sparse for patches to form.
 _FEWEST_POINTS = 1200
+# The foreground is this deep. All the patches of a face lie within this much behind its nose.
+_FOREGROUND_MM, _FACE_DEPTH_MM = 500.0, 100.0
 _HAZE_CAUSES = {Refusal.NO_FACE, Refusal.DISTORTED, Refusal.HIDDEN}
 # A clean face has fewer than this share of its points this far before it, within this radius of its middle.
 _MOST_FLOATING, _FLOATING_MM, _CENTRAL_MM = 0.002, 4.0, 55.0
@@ -47,11 +50,11 @@ def _floating(face: Face) -> float:
     """The share of the face's points that lie well before its range image, which left them out as specks."""
     x, y, z = face.points[:: len(face.points) // 600 + 1].T
     central = np.hypot(x, y - face.grid.centre_y_mm) < _CENTRAL_MM
-    return float(np.mean(central & (z > face.grid.sample(face.heights, x, y) + _FLOATING_MM)))
+    return np.count_nonzero(central & (z > face.grid.sample(face.heights, x, y) + _FLOATING_MM)) / len(z)
 
 
 def _without_haze(finder: Finder, scan: Scan) -> Face | None:
-    cleaned = scan.with_points(without_strays(scan.points, *extent(scan)))
+    cleaned = scan.with_points(without_strays(scan.points, *scan.extent))
     with suppress(NoFaceError):
         if cleaned.count < scan.count:
             return _locate(finder, cleaned)
@@ -65,7 +68,7 @@ def _locate(finder: Finder, scan: Scan) -> Face:
     fitting = []
     for scale in scales:
         surface = Surface(scan, scale)
-        found = list(finder.sightings(surface))
+        found = _sightings(finder, surface)
         if sightings := faces_in(finder, surface, found):
             return _the_face(finder, surface, sightings, unit_known=True)
         fitting += [scale / sighting.size for sighting in found]
@@ -98,12 +101,26 @@ def faces_in(finder: Finder, surface: Surface, found: list[Sighting] | None = No
     """
 
     def search(part: Surface) -> list[Sighting]:
-        return [sighting for sighting in finder.sightings(part) if is_life_size(sighting.size)]
+        return [sighting for sighting in _sightings(finder, part) if is_life_size(sighting.size)]
 
     found = (
         search(surface) if found is None else [sighting for sighting in found if is_life_size(sighting.size)]
     )
     return nearest_people(surface, found, search) if found and surface.viewpoint_mm is not None else found
+
+
+def _sightings(finder: Finder, surface: Surface) -> list[Sighting]:
+    """Before a sensor, nobody far behind a face counts. So the rest of a room is searched only if its
+    foreground does not settle it."""
+    eye = surface.viewpoint_mm
+    if eye is not None and (front := surface.foreground(_FOREGROUND_MM)).range_mm < surface.range_mm:
+        found, settled_mm = (
+            list(finder.sightings(surface, part=front)),
+            front.range_mm - BEHIND_MM - _FACE_DEPTH_MM,
+        )
+        if any(is_life_size(s.size) and math.dist(s.pose.origin, eye) < settled_mm for s in found):
+            return found
+    return list(finder.sightings(surface))
 
 
 def _fitting_scales(finder: Finder, scan: Scan, tried: list[float]) -> Iterator[float]:

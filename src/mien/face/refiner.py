@@ -1,6 +1,7 @@
 """The pose refiner: a network that corrects a guessed pose, and says whether a face is there."""
 
 import math
+import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +21,9 @@ _MOST_STEPS = 4
 _SETTLED_DEG, _SETTLED_MM = 7.0, 6.0
 # Log odds. A guess is given up only when the network is very sure, because a later view is a better one.
 _HOPELESS = -4.0
+# A registration stands if it earns these log odds, and a smaller turn (degrees), shift (mm) and growth than
+# these.
+_SURE, _CONFIRMED = 4.0, (3.0, 2.5, 0.03)
 
 
 class Estimate(NamedTuple):
@@ -30,6 +34,12 @@ class Estimate(NamedTuple):
     size: float
     near: float
     aligned: float
+
+    @property
+    def confirms(self) -> bool:
+        """Whether the network is sure of a face that lies just where it looked, and has just that size."""
+        off = self.step.turn_deg(), math.hypot(*self.step.origin.tolist()), abs(self.size - 1)
+        return self.aligned > _SURE and all(map(operator.lt, off, _CONFIRMED))
 
 
 def view(grid: Grid, points: Floats, pose: Pose, size: float = 1.0) -> Floats:

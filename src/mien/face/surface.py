@@ -1,25 +1,32 @@
 """A scan at a known scale, from which any region can be drawn as points."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from mien.arrays import Floats
-from mien.geometry.cropping import EVERYWHERE, corners_of, crop, fill_triangles
+from mien.geometry.cropping import EVERYWHERE, corners_of, crop, fill_triangles, within
 from mien.geometry.pose import Pose
 from mien.scan import Scan
 
 # Spread over a camera's view, this many points still fill the voxels of a face near enough to use.
 _POINTS_OF_A_VIEW = 60_000
+# Any other cloud needs this many if it is a bust, and beyond that one for each square of this side in its
+# radius.
+_POINTS_OF_A_BUST, _SAMPLE_MM = 7000, 2.5
+_SENSOR_RANGE_MM = 2200.0  # No camera shows a face well enough from further off.
 
 
 @dataclass(frozen=True)
 class Surface:
-    """Poses given to it are in the scan's coordinates times `mm_per_unit`."""
+    """Poses given to it are in the scan's coordinates times `mm_per_unit`. If it has a viewpoint, faces are
+    looked for within `range_mm` of that."""
 
     scan: Scan
     mm_per_unit: float
+    range_mm: float = _SENSOR_RANGE_MM
 
     def vertices(self, pose: Pose, bounds: Floats) -> Floats:
         """The measured points within `bounds` of the frame `pose`, in that frame."""
@@ -41,8 +48,25 @@ class Surface:
 
     @cached_property
     def sampled(self) -> "Surface":
-        """A single view with as few points as searching it needs."""
-        return Surface(sparser(self.scan, _POINTS_OF_A_VIEW), self.mm_per_unit)
+        """The surface with as few points as searching it needs."""
+        count = _POINTS_OF_A_VIEW
+        if self.scan.viewpoint is None:
+            count = max(_POINTS_OF_A_BUST, round((self.scan.extent[1] * self.mm_per_unit / _SAMPLE_MM) ** 2))
+        return Surface(sparser(self.scan, count), self.mm_per_unit)
+
+    def within(self, range_mm: float) -> Floats:
+        """A sample of a single view's points within a range, in millimetres from the sensor."""
+        assert self.scan.viewpoint is not None
+        return within(self.sampled.scan.points, self.scan.viewpoint, self.mm_per_unit, range_mm)
+
+    def foreground(self, depth_mm: float) -> "Surface":
+        """A single view, to be searched only so far behind the nearest things in it."""
+        assert self.scan.viewpoint is not None
+        points = self.sampled.scan.points
+        offsets = points[:: len(points) // 1000 + 1] - self.scan.viewpoint
+        squares, nearest = np.einsum("pk,pk->p", offsets, offsets), len(offsets) // 100
+        reach_mm = math.sqrt(np.partition(squares, nearest)[nearest]) * self.mm_per_unit + depth_mm
+        return Surface(self.sampled.scan, self.mm_per_unit, min(reach_mm, self.range_mm))
 
     @property
     def viewpoint_mm(self) -> Floats | None:
@@ -54,4 +78,4 @@ def sparser(scan: Scan, count: int) -> Scan:
     stride = (scan.count // count - 1) | 1
     if stride <= 1 or scan.triangles is not None:
         return scan
-    return scan.with_points(scan.every(stride))
+    return scan.thinned(stride)

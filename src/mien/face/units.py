@@ -20,7 +20,7 @@ _SENSOR_DISTANCES_MM = (120.0, 1500.0)
 
 
 def sample(scan: Scan) -> Floats:
-    """A few hundred points, enough to size the scan in a way that stray points do not upset."""
+    """A few hundred of the scan's points."""
     return scan.every(scan.count // 400 + 1).astype(np.float64)
 
 
@@ -28,7 +28,7 @@ def likely_scales(scan: Scan) -> list[float]:
     """Millimetres per unit: the stated scale, or those of the units that fit, likeliest first."""
     if scan.mm_per_unit is not None:
         return [scan.mm_per_unit]
-    radius = extent(scan)[1]
+    radius = scan.extent[1]
     filled = min(_LARGEST, max(_BUST, _SPARSEST_MM * math.sqrt(scan.count)))
     fitting = [
         scale
@@ -50,18 +50,10 @@ def trial_scales(scan: Scan, tried: list[float]) -> list[float]:
         if not nearest or _SENSOR_DISTANCES_MM[0] < nearest * scan.mm_per_unit < _SENSOR_DISTANCES_MM[1]:
             return []
         return [distance / nearest for distance in _TRIAL_DISTANCES_MM]
-    radius = extent(scan)[1]
+    radius = scan.extent[1]
     scales = [trial / radius for trial in _TRIAL_RADII_MM] if radius else []
     return [scale for scale in scales if all(abs(math.log(scale / other)) > 0.1 for other in tried)]
 
 
 def unit_name(mm_per_unit: float) -> str:
     return next((name for name, mm in MM_PER_UNIT.items() if mm == mm_per_unit), f"{mm_per_unit:g} mm")
-
-
-def extent(scan: Scan) -> tuple[Floats, float]:
-    """The scan's middle, and the distance from it within which nine points in ten lie, in its own units."""
-    points = sample(scan)
-    middle = np.sort(points, axis=0)[len(points) // 2]
-    points -= middle
-    return middle, math.sqrt(np.sort(np.einsum("pk,pk->p", points, points))[len(points) * 9 // 10])

@@ -8,10 +8,9 @@ import numpy as np
 
 from mien.arrays import Floats
 from mien.face.surface import Surface
-from mien.face.units import extent
 from mien.geometry.cropping import box
 from mien.geometry.patches import VOXEL_MM, Patches, curved_patches
-from mien.geometry.pose import Pose, axes_from
+from mien.geometry.pose import IDENTITY, Pose, axes_from
 from mien.jit import kernel
 from mien.runtime.network import Network
 
@@ -22,9 +21,8 @@ VOTE_UNIT_MM = 30.0
 _AGREE = np.repeat([22.0, 0.45, 0.45], 3)
 _MOST_VOTES = 64
 _DECISIVE = 2.0  # Things that are not faces hardly ever get this much support from half of their patches.
-# How far from a sensor a face is still worth looking for, and how far from the middle of any other scan.
-_SENSOR_RANGE = box((-2000, -2000, -2000), (2000, 2000, 2000))
-_SCAN_RANGE = _SENSOR_RANGE * 10
+# How far from the middle of a scan a face is still worth looking for.
+_SCAN_RANGE = box((-20_000,) * 3, (20_000,) * 3)
 
 
 class Guess(NamedTuple):
@@ -37,12 +35,12 @@ class Guess(NamedTuple):
 def patches_of(surface: Surface) -> list[Iterator[Patches]]:
     """The patches that may lie on a face, in two halves. With a viewpoint, those are near it and
     bulge toward it."""
-    viewpoint = surface.viewpoint_mm
-    if viewpoint is None:
-        centre, bounds = extent(surface.scan)[0] * surface.mm_per_unit, _SCAN_RANGE
+    centre = viewpoint = surface.viewpoint_mm
+    if centre is not None and surface.scan.triangles is None:
+        points = surface.within(surface.range_mm)
     else:
-        centre, bounds, surface = viewpoint, _SENSOR_RANGE, surface.sampled
-    points = surface.points(Pose(np.eye(3), centre), bounds, 0.8 * VOXEL_MM)
+        centre = surface.scan.extent[0] * surface.mm_per_unit if centre is None else centre
+        points = surface.sampled.points(Pose(IDENTITY.axes, centre), _SCAN_RANGE, 0.8 * VOXEL_MM)
 
     def placed(half: Iterator[Patches]) -> Iterator[Patches]:
         for images, axes, origins in half:

@@ -52,25 +52,22 @@ class Grid:
     def sample(self, heights: Floats, x: Floats, y: Floats) -> Floats:
         """The (..., size, size) images at the places `x` and `y`, interpolated bilinearly. Beyond their
         edges they keep the edge's value."""
-        u = ((x - self.left_mm) / self.pitch_mm - 0.5).clip(0, self.size - 1.001)
-        v = ((self.top_mm - y) / self.pitch_mm - 0.5).clip(0, self.size - 1.001)
-        column, row = u.astype(int), v.astype(int)
-        u, v = (u - column).astype(np.float32), (v - row).astype(np.float32)
-        upper, lower = (
-            (1 - u) * heights[..., r, column] + u * heights[..., r, column + 1] for r in (row, row + 1)
-        )
-        return (1 - v) * upper + v * lower
+        x, y = (x, y) if x.shape == y.shape else np.broadcast_arrays(x, y)
+        images = np.ascontiguousarray(heights, np.float32).reshape(-1, self.size, self.size)
+        found = _bilinear(images, x.astype(np.float32).ravel(), y.astype(np.float32).ravel(), self._corner)
+        return found.reshape(heights.shape[:-2] + x.shape)
 
     def gaussian(self, sigma_mm: float) -> Floats:
-        """The (size, size) matrix G for which `G @ image @ G.T` is a Gaussian blur."""
+        """The (size, size) matrix G for which `G @ image @ G.T` is a Gaussian blur. It has no far tails,
+        whose denormal numbers would make products slow."""
         steps = np.arange(self.size, dtype=np.float32) * self.pitch_mm
         weights = np.exp(-0.5 * ((steps - steps[:, None]) / sigma_mm) ** 2)
-        return weights / weights.sum(axis=1, keepdims=True)
+        return weights * (weights > 1e-8) / weights.sum(axis=1, keepdims=True)
 
     def occupied(self, points: Floats) -> Mask:
         """Mark, in a (size, size) image, the pixels that any of the (N, 3) points falls in."""
         occupied = np.zeros(self.size**2 + 1, bool)
-        occupied[_place(points.reshape(-1), self.size, self._corner)[2]] = True
+        _mark(_place(points.reshape(-1), self.size, self._corner)[2], occupied)
         return occupied[:-1].reshape(self.size, self.size)
 
     def accumulate(self, points: Floats, weight: float, sums: Floats) -> None:
@@ -118,6 +115,28 @@ def _place(flat: Floats, size: int, corner: Floats) -> tuple[Floats, Floats, Int
         inside = (u >= 0) & (u < edge) & (v >= 0) & (v < edge)
         pixels[i] = np.int32(np.floor(v) * edge + np.floor(u) if inside else edge * edge)
     return columns, rows, pixels
+
+
+@kernel
+def _mark(pixels: Ints, marks: Mask) -> None:
+    for pixel in pixels:
+        marks[pixel] = True
+
+
+@kernel
+def _bilinear(images: Floats, x: Floats, y: Floats, corner: Floats) -> Floats:
+    """(N, size, size) images at (P,) places, as (N, P)."""
+    found, last = np.empty((len(images), len(x)), np.float32), images.shape[1] - 1.001
+    for n in range(len(images)):
+        for i in range(len(x)):
+            u, v = (x[i] - corner[0]) / corner[2] - 0.5, (corner[1] - y[i]) / corner[2] - 0.5
+            u, v = min(u, last) if u > 0 else 0.0, min(v, last) if v > 0 else 0.0
+            column, row = int(u), int(v)
+            u, v = u - column, v - row
+            upper = (1 - u) * images[n, row, column] + u * images[n, row, column + 1]
+            lower = (1 - u) * images[n, row + 1, column] + u * images[n, row + 1, column + 1]
+            found[n, i] = (1 - v) * upper + v * lower
+    return found
 
 
 @kernel

@@ -79,11 +79,19 @@ def turned(yaw_deg: float = 0.0, pitch_deg: float = 0.0, roll_deg: float = 0.0) 
 
 def axes_from(up: Floats, forward: Floats) -> Floats:
     """Right-handed axes with z along `forward` and y as near to `up` as that allows."""
-    z = forward / math.sqrt(forward @ forward + 1e-12)
-    y = up - (up @ z) * z
-    y = y / math.sqrt(y @ y + 1e-12)
-    x = (y[1] * z[2] - y[2] * z[1], y[2] * z[0] - y[0] * z[2], y[0] * z[1] - y[1] * z[0])
-    return np.array([x, y, z], np.float64)
+    z = _unit(forward.tolist())
+    x = _unit(_cross(up.tolist(), z))
+    return np.array([x, _cross(z, x), z])
+
+
+def _unit(vector: list[float]) -> list[float]:
+    """In plain floats, because NumPy takes several times as long over three numbers."""
+    length = math.hypot(*vector, 1e-6)
+    return [value / length for value in vector]
+
+
+def _cross(a: list[float], b: list[float]) -> list[float]:
+    return [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 
 
 def random_axes(rng: np.random.Generator) -> Floats:

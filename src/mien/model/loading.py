@@ -23,6 +23,6 @@ def load_encoder(entries: Mapping[str, Any], members: Mapping[str, bytes], folde
         )
         return FusedEncoder(entries["rule"], (first, second))
     heavy = input_of(entries["recipe"]).model_validate(entries["input"]).heavy
-    head = Network(members[f"{folder}head.onnx"]) if entries["head"] else None
-    network, typical = Network(members[f"{folder}encoder.onnx"], heavy), entries.get("typical_length")
+    head = Network.load(members, f"{folder}head") if entries["head"] else None
+    network, typical = Network.load(members, f"{folder}encoder", heavy), entries.get("typical_length")
     return NetworkEncoder(entries["recipe"], entries["input"], network, head, typical and float(typical))

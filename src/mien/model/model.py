@@ -30,7 +30,6 @@ from mien.scan import Photo, Scan
 Probe = Specimen | Template | Sequence[Specimen | Template]
 _AT_ONCE = 256  # Templates whose sites are weighed together, which bounds the memory that it takes.
 _MOST_SLOW_COHORT = 128  # With a Siamese head, more people would cost far more time than they tell.
-_UNLIKE = -8.0  # The deviate of a template that matches nobody.
 
 
 @dataclass(frozen=True)
@@ -142,9 +141,7 @@ class Model:
 
     def calibrated(self, similarities: Floats, a: Stack, b: Stack) -> Floats:
         """The `deviates` of similarities that are known already. The stacks' vectors are not used."""
-        deviates = self.calibration.deviates(similarities, a.qualities, b.qualities)
-        deviates[a.qualities == 0] = deviates[:, b.qualities == 0] = _UNLIKE
-        return deviates
+        return self.calibration.deviates(similarities, a.qualities, b.qualities)
 
     def stack(self, templates: Sequence[Template]) -> Stack:
         return Stack.of([self._own(template) for template in templates])

@@ -80,10 +80,7 @@ class NetworkEncoder(Encoder):
         return alike
 
     def stored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
-        members = {
-            "encoder.onnx": self.network.graph,
-            **({"head.onnx": self.head.graph} if self.head else {}),
-        }
+        members = self.network.members("encoder") | (self.head.members("head") if self.head else {})
         entries = {"recipe": self.method, "input": dict(self.settings), "head": self.head is not None}
         return entries | ({"typical_length": self.typical_length} if self.typical_length else {}), members
 

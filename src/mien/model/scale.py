@@ -1,7 +1,6 @@
 """The calibration, from a similarity and two qualities to a normal deviate; and thresholds for scores."""
 
 import math
-from functools import reduce
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveFloat
@@ -12,6 +11,8 @@ from mien.jit import kernel
 
 DEFAULT_FMR = 1e-4
 DEFAULT_FPIR = 1e-3
+_UNLIKE = -8.0  # The deviate of a template of quality 0, which matches nobody.
+_UNCHANGED = np.array([[1.0, 0.0]])
 
 Terms = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
@@ -41,18 +42,15 @@ class Calibration(BaseModel):
         self, similarities: Floats, row_qualities: Floats, column_qualities: Floats
     ) -> Floats:
         """(R, C) standard scores of (R, C) similarities between scans of (R,) and (C,) qualities."""
-        rows, columns = (self.shortfall(q) for q in (row_qualities, column_qualities))
-        return _standardise(
-            np.ascontiguousarray(similarities, np.float32), rows, columns, self.mean, self.spread
-        )
+        return self._along(_UNCHANGED, similarities, row_qualities, column_qualities)
 
     def deviates(self, similarities: Floats, row_qualities: Floats, column_qualities: Floats) -> Floats:
         """The same as deviates, which the calibration's strangers exceed no more often than N(0, 1)."""
-        z = self.standard_scores(similarities, row_qualities, column_qualities)
-        return reduce(np.minimum, (slope * z + intercept for slope, intercept in self.tails))
+        return self._along(np.array(self.tails), similarities, row_qualities, column_qualities)
 
-    def shortfall(self, qualities: Floats) -> Floats:
-        return np.minimum(np.maximum(1 - qualities, self.shortfalls[0]), self.shortfalls[1], dtype=np.float32)
+    def _along(self, lines: Floats, *arrays: Floats) -> Floats:
+        plain = (np.ascontiguousarray(array, np.float32) for array in arrays)
+        return _standardise(*plain, np.array([*self.mean, *self.spread, *self.shortfalls]), lines)
 
 
 def threshold_for(fmr: float) -> float:
@@ -76,12 +74,23 @@ def _checked(rate: float) -> float:
 
 
 @kernel
-def _standardise(similarities: Floats, rows: Floats, columns: Floats, mean: Terms, spread: Terms) -> Floats:
-    z = np.empty_like(similarities)
+def _standardise(similarities: Floats, rows: Floats, columns: Floats, terms: Floats, lines: Floats) -> Floats:
+    """The lowest of the (L, 2) `lines` at each standard score. `terms` are the mean's, the spread's, and the
+    range of shortfalls."""
+    found = np.empty((len(rows), len(columns)), np.float32)
     for r in range(len(rows)):
+        a = min(max(1 - rows[r], terms[6]), terms[7])
         for c in range(len(columns)):
-            both, product = rows[r] + columns[c], rows[r] * columns[c]
-            alike = min(max(similarities[r, c], -0.9999), 0.9999)
-            centred = 0.5 * np.log((1 + alike) / (1 - alike)) - mean[0] - mean[1] * both - mean[2] * product
-            z[r, c] = centred / max(spread[0] + spread[1] * both + spread[2] * product, 0.01)
-    return z
+            b, alike = (
+                min(max(1 - columns[c], terms[6]), terms[7]),
+                min(max(similarities[r, c], -0.9999), 0.9999),
+            )
+            centred = (
+                0.5 * np.log((1 + alike) / (1 - alike)) - terms[0] - terms[1] * (a + b) - terms[2] * a * b
+            )
+            z = centred / max(terms[3] + terms[4] * (a + b) + terms[5] * a * b, 0.01)
+            least = lines[0, 0] * z + lines[0, 1]
+            for line in range(1, len(lines)):
+                least = min(least, lines[line, 0] * z + lines[line, 1])
+            found[r, c] = least if rows[r] and columns[c] else _UNLIKE
+    return found

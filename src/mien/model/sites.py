@@ -55,7 +55,7 @@ _PAIR_QUALITIES, _NEEDED_DEVIATES, _GAIN = (0.66, 0.82), (3.85, 4.75), 20.0
 # Cohorts are counted in bins, and scores are read from a table that goes on in a straight line past its end.
 _LOWEST_BIN, _BIN_WIDTH = -5.0, 0.25
 _BINS = round((_WORST_DEVIATE + _SAME_PERSON - _LOWEST_BIN) / _BIN_WIDTH)
-_FIRST_KNOT, _KNOT_STEP, _KNOTS = -8.0, 0.125, 240
+_FIRST_KNOT, _KNOT_STEP, _KNOTS = -8.0, 0.25, 120
 _QUALITY, _EVIDENCE = _KNOTS, _KNOTS + 1  # The columns that follow the knots.
 _AT_KNOTS = _FIRST_KNOT + _KNOT_STEP * np.arange(_KNOTS)
 

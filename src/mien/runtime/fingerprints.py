@@ -9,7 +9,7 @@ from mien.runtime.arrays import bytes_array
 
 # These decide how templates are scored or whether a scan is refused, and leave the templates as they are.
 _SCORING_ENTRIES = {"calibration", "rule"}
-_CHECKING_MEMBERS = {"finder/inspector.onnx"}
+_CHECKING_MEMBERS = {"finder/inspector.onnx", "finder/inspector.int8.onnx"}
 
 
 def fingerprint_of(entries: Mapping[str, Any], members: Mapping[str, bytes]) -> str:

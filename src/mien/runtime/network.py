@@ -1,8 +1,9 @@
 """An ONNX graph with one output."""
 
 import os
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
@@ -20,11 +21,22 @@ class Network:
     """Maps a batch, in one array or several, to a float32 batch. Safe to call from several threads.
 
     A `heavy` one takes several milliseconds, which is worth sharing among cores. With the others, cores
-    do more good on different scans.
+    do more good on different scans. If there is a `quantised` copy of the graph, in 8-bit integers, that is
+    what runs, and `graph` is kept for training further.
     """
 
-    def __init__(self, graph: bytes, heavy: bool = False) -> None:
-        self.graph, self.heavy = graph, heavy
+    def __init__(self, graph: bytes, heavy: bool = False, quantised: bytes | None = None) -> None:
+        self.graph, self.heavy, self.quantised = graph, heavy, quantised
+
+    def members(self, name: str) -> dict[str, bytes]:
+        """What a model file holds of it."""
+        return {f"{name}.onnx": self.graph} | (
+            {f"{name}.int8.onnx": self.quantised} if self.quantised else {}
+        )
+
+    @classmethod
+    def load(cls, members: Mapping[str, bytes], name: str, heavy: bool = False) -> Self:
+        return cls(members[f"{name}.onnx"], heavy, members.get(f"{name}.int8.onnx"))
 
     def __call__(self, *inputs: NDArray[Any]) -> Floats:
         session = self._session
@@ -39,7 +51,7 @@ class Network:
         return int(self._session.get_outputs()[0].shape[-1])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Network, (self.graph, self.heavy)
+        return Network, (self.graph, self.heavy, self.quantised)
 
     @cached_property
     def _names(self) -> list[str]:
@@ -57,6 +69,8 @@ class Network:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = 3
         try:
-            return onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"])
+            return onnxruntime.InferenceSession(
+                self.quantised or self.graph, options, ["CPUExecutionProvider"]
+            )
         except Exception as error:
             raise ModelError(f"a network in the model file cannot be loaded: {error}") from error

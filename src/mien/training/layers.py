@@ -34,11 +34,12 @@ class Residual(nn.Module):
 
 def channels(heights: Tensor, height_mm: float, step_mm: float) -> Tensor:
     """(B, S, S) to (B, 4, S, S): what is seen, its height, and its slopes across and down."""
-    across = functional.pad(heights[:, :, 1:] - heights[:, :, :-1], (0, 1))
-    down = functional.pad(heights[:, 1:] - heights[:, :-1], (0, 0, 0, 1))
-    scaled = [heights / height_mm, across / step_mm, down / step_mm]
-    planes = [(~heights.isnan()).float(), *(torch.where(p.isnan(), 0.0, p).clamp(-3, 3) for p in scaled)]
-    return torch.stack(planes, dim=3).permute(0, 3, 1, 2)
+    planes = heights[:, None]
+    across = functional.pad(planes[..., 1:] - planes[..., :-1], (0, 1))
+    down = functional.pad(planes[:, :, 1:] - planes[:, :, :-1], (0, 0, 0, 1))
+    # All four at once, because in so small a network each operation's overhead counts.
+    scaled = torch.cat([0 * planes + 1, planes / height_mm, across / step_mm, down / step_mm], dim=1)
+    return torch.where(scaled.isnan(), 0.0, scaled).clamp(-3, 3)
 
 
 def cosface_loss(cosines: Tensor, classes: Tensor, scale: float = 32.0, margin: float = 0.3) -> Tensor:
