@@ -49,3 +49,9 @@ def test_a_command_clears_it_and_nothing_else(embed, tmp_path):
     (tmp_path / "cache/notes.txt").touch()
     assert run("cache", "clear", "--cache", tmp_path / "cache", "--json").lines[0]["bytes"] > 0
     assert [file.name for file in (tmp_path / "cache").iterdir()] == ["notes.txt"]
+
+
+def test_a_link_to_a_cached_frame_is_read_with_the_intrinsics_beside_the_link(tmp_path, model):
+    (link := tmp_path / "frame.png").symlink_to(frame := EXAMPLES / "person2_camera.png")
+    embed_all(model, [frame], ReadOptions(), tmp_path / "cache")
+    assert "intrinsics" in embed_all(model, [link], ReadOptions(), tmp_path / "cache").results[link]

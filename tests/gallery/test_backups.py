@@ -252,3 +252,19 @@ def test_the_next_export_clears_what_a_killed_one_left_but_not_a_running_one_s(f
             assert len(list(shelf.glob(".mien-*/killed.db"))) == 1
         gallery.export(shelf / "second.db")
     assert sorted(entry.name for entry in shelf.iterdir()) == ["first.db", "second.db"]
+
+
+def test_two_names_that_were_swapped_in_the_backup_are_swapped_here(file, tmp_path, faces):
+    with mien.Gallery(file) as gallery:
+        gallery.export(tmp_path / "branch.db")
+        with mien.Gallery(tmp_path / "branch.db") as branch:
+            for old, new in (("ada", "spare"), ("bob", "ada"), ("spare", "bob")):
+                branch.edit(old, name=new)
+        imported(gallery, tmp_path / "branch.db")
+        assert (gallery.identify(faces["person1_laughing"]).subject, gallery.check()) == ("bob", [])
+
+
+def test_a_refused_import_names_every_face_that_allowing_duplicates_would_let_in(gallery, file):
+    with pytest.raises(mien.DuplicateError, match=r"(?s)'ada'.*'person1'.*'bob'.*'person2'"):
+        imported(gallery, file)
+    assert len(gallery) == 4

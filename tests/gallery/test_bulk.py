@@ -94,3 +94,28 @@ def test_a_folder_with_nothing_readable_is_a_person_who_was_not_enrolled(tmp_pat
         2,
         {"ada": 1, "bob": 0},
     )
+
+
+@pytest.mark.parametrize(
+    ("header", "refusing", "agreeing"),
+    [
+        ("consent", "Withdrawn 2027-01-03", "No. 17"),
+        ("consent", "NO.", "form 4 (no photos)"),
+        ("consent", "not given", "Notary's deed"),
+        ("consent", "no consent", "yes"),
+        ("consent", "form 3 - she withdrew", "form 3"),
+        ("Consent given?", "no", "yes"),
+        ("Consent withdrawn", "2027-01-03", "no"),
+        ("Revoked", "TRUE", ""),
+    ],
+)
+def test_a_refusal_is_understood_as_people_write_it(header, refusing, agreeing, enroll, tmp_path):
+    result = enroll(f"path,subject,{header}\n1.ply,ada,{refusing}\n2.ply,bob,{agreeing}\n")
+    assert (result.exit_code, list(terms(tmp_path)), repr(refusing) in result.stderr) == (2, ["bob"], True)
+
+
+def test_a_folder_is_enrolled_only_if_most_of_it_shows_one_person(enroll, tmp_path):
+    shutil.copy(EXAMPLES / "person1_laughing.ply", tmp_path / "5.ply")
+    result = enroll("path,subject\n2.ply,ada\n1.ply,ada\n5.ply,ada\n3.ply,dan\n4.ply,dan\n")
+    assert {name: line["scans"] for name, line in result.people.items()} == {"ada": 2, "dan": 0}
+    assert "do not show one person" in result.stderr

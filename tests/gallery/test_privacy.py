@@ -2,6 +2,7 @@ import random
 import sqlite3
 from contextlib import closing
 
+import psycopg
 import pytest
 
 import mien
@@ -101,3 +102,26 @@ def test_swapping_encrypted_templates_lets_nobody_in(tmp_path, key, faces):
             )
         with pytest.raises(mien.GalleryError, match="altered"):
             gallery.verify("ada", faces["person2"])
+
+
+def analysed(url):
+    """Have PostgreSQL gather its statistics, and give the columns of people that they hold samples of."""
+    with psycopg.connect(url, autocommit=True) as raw:
+        raw.execute("ANALYZE")
+        return {
+            name for (name,) in raw.execute("SELECT attname FROM pg_stats WHERE tablename = 'mien_people'")
+        }
+
+
+def test_postgresql_s_statistics_keep_no_sample_of_anyone(postgres, faces):
+    """They are live rows of a catalogue, which no removal or VACUUM would reach."""
+    with mien.Gallery(url := postgres.new_database()) as gallery:
+        for name in ("person1", "person2"):
+            gallery.enroll(name, faces[name])
+    assert analysed(url) & {"id", "record", "templates", "staged"} == {"id"}
+
+
+def test_importing_an_encrypted_backup_into_a_plain_gallery_is_pointed_out(tmp_path, key, faces):
+    with mien.Gallery(tmp_path / "a.db", key_file=key) as backup, mien.Gallery(tmp_path / "b.db") as plain:
+        backup.enroll("ada", faces["person1"])
+        assert "this gallery is not" in plain.import_from(backup).notes[0]

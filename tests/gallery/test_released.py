@@ -11,6 +11,7 @@ import sqlalchemy as sql
 
 import mien
 from mien.gallery import migrations
+from tests.gallery.test_privacy import analysed
 from tests.helpers import run
 from tests.methods.test_released import RELEASED
 
@@ -62,9 +63,11 @@ def test_format_1_on_postgresql(postgres, tmp_path, faces):
             for row in old.execute(table.select()).mappings():
                 numbered = table.name in ("mien_log", "mien_shapes")
                 target.execute(table.insert(), {k: v for k, v in row.items() if k != "id" or not numbered})
+    assert "record" in analysed(url)
     with mien.Gallery(url) as gallery:
         assert gallery.identify(faces["person2_camera"]).subject == "bob"
         assert (len(gallery), gallery.check()) == (2, [])
+    assert not analysed(url) & {"record", "templates"}
 
 
 def test_a_copy_of_the_model_of_that_time_keeps_the_gallery_on_it(tmp_path, scans):
@@ -97,7 +100,9 @@ def test_a_backup_is_read_and_imported_without_a_write(tmp_path, faces):
     before = backup.read_bytes()
     with mien.Gallery(backup) as source, mien.Gallery(tmp_path / "new.db") as gallery:
         assert (len(source), len(source.check())) == (3, 2)
-        assert [about.subject for about in gallery.import_from(source)] == ["ada", "masked", "smoothed"]
+        imported = gallery.import_from(source)
+        assert [about.subject for about in imported] == ["ada", "masked", "smoothed"]
+        assert [note.split("'")[1] for note in imported.notes if "again" in note] == ["masked", "smoothed"]
         assert gallery.identify(faces["person1_laughing"]).subject == "ada"
     assert backup.read_bytes() == before
     with mien.Gallery(backup) as source:
@@ -106,14 +111,23 @@ def test_a_backup_is_read_and_imported_without_a_write(tmp_path, faces):
     assert value(backup, "SELECT count(*) FROM mien_people") == 2
 
 
-def test_a_stored_scan_that_is_refused_today_matches_nobody_until_it_is_taken_again(tmp_path, faces):
+def test_a_stored_scan_that_is_refused_today_matches_nobody_until_it_is_taken_again(tmp_path, faces, capsys):
     file = live(released("format1-masked-export.db", tmp_path))
     with mien.Gallery(file) as gallery:
         assert gallery.verify("masked", faces["stranger"]).score == pytest.approx(0, abs=1e-6)
         assert len(gallery) == 4
+        assert "2 of its people have only covered" in capsys.readouterr().err
         result = run("gallery", "check", "--gallery", file, "--json")
         assert result.exit_code == 2
         assert [problem.split("'")[1] for problem in result.lines[0]["problems"]] == ["masked", "smoothed"]
         gallery.enroll("masked", faces["person3"])
         assert gallery.identify(faces["person3_surprised"]).subject == "masked"
         assert len(gallery.check()) == 1
+
+
+def test_nobody_is_merged_unchecked_with_someone_whose_scans_match_nobody(tmp_path):
+    with mien.Gallery(live(released("format1-masked-export.db", tmp_path))) as gallery:
+        for names in (("ada", "masked"), ("masked", "ada")):
+            with pytest.raises(mien.MismatchError, match="cannot be compared"):
+                gallery.merge(*names)
+        assert gallery.merge("masked", "ada", force=True).subject == "ada"

@@ -8,9 +8,11 @@ from datetime import datetime
 from mien.datasets.sample import Sample
 from mien.errors import MienError
 
-_NO_EXPIRY = ("never", "none", "n/a", "-")
+_NOT_APPLICABLE = ("never", "none", "n/a", "-")
 _WITH_MONTH_NAMES = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_NO_CONSENT = ("no", "n", "false", "0", "none", "refused", "declined", "withdrawn", "revoked")
+# "No" followed by a number is a form's number.
+_NO = re.compile(r"(?:n|0|false|none)\W*$|no\b(?!\W*\d)|(?:not|never|without)\b")
+_REFUSAL = re.compile(r"\b(?:refus|declin|withdr[ae]w|revok|rescind|denied|pending\b|opt(?:ed)?.out)")
 
 
 def check_columns(samples: Iterable[Sample]) -> None:
@@ -21,15 +23,22 @@ def check_columns(samples: Iterable[Sample]) -> None:
 
 
 def note_in(sample: Sample) -> str | None:
-    if sample.consent is not None and sample.consent.lower() in _NO_CONSENT:
-        raise MienError(f"the manifest's consent column says {sample.consent!r}")
+    """Give the row's note. Raise if any of its columns about consent says that there is none."""
+    for name, cell in {**sample.labels, "consent": sample.consent or ""}.items():
+        header, text = name.replace("_", " "), cell.lower()
+        if _REFUSAL.search(header):
+            refused = text != "" and not _NO.match(text) and text not in _NOT_APPLICABLE
+        else:
+            refused = "consent" in header and bool(_NO.match(text) or _REFUSAL.search(text))
+        if refused:
+            raise MienError(f"the manifest's {name} column says {cell!r}")
     return sample.consent
 
 
 def expiry_in(sample: Sample) -> datetime | None:
     """Read a date as a spreadsheet saves it. One whose day and month could be either way round is refused."""
     text = sample.expires
-    if text is None or text.lower() in _NO_EXPIRY:
+    if text is None or text.lower() in _NOT_APPLICABLE:
         return None
     try:
         if parts := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):

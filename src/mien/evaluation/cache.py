@@ -27,9 +27,10 @@ from mien.progress import track
 _FILE = "templates.db"
 # SQLite leaves stale copies of the start of a row, so a page of padding goes ahead of what is personal.
 _PAGE_BYTES = 1024
+# Release 0.2.0 kept templates in `results`, unencrypted and for ever.
 _SETUP = f"""
 PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-PRAGMA secure_delete = ON; DROP TABLE IF EXISTS results; DROP TABLE IF EXISTS outcomes;
+PRAGMA secure_delete = ON; DROP TABLE IF EXISTS results;
 CREATE TABLE IF NOT EXISTS entries (key UNIQUE, padding, sources, result)
 """
 
@@ -56,7 +57,8 @@ def embed_all(
     """With no `folder`, nothing is kept. A model that needs no 3D face is not made to find one."""
     setting = f"{version('mien')} {model.fingerprint} {model.calibration.shortfalls}"
     reading = options if isinstance(options, Mapping) else dict.fromkeys(paths, options)
-    keys = {path: _stamp([path], f"{setting} {reading[path]}") for path in paths}
+    # Two links to one file have different companions beside them, such as intrinsics.
+    keys = {path: _stamp([path], f"{setting} {reading[path]} {path.absolute()}") for path in paths}
     seconds = defaultdict(list)
     with _opened(folder) as cache:
         results = {path: found for path, key in keys.items() if (found := cache.get(key)) is not None}

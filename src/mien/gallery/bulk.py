@@ -138,7 +138,13 @@ def _enrolled(
             good.append((outcome.path, outcome.encoded))
     if not good:
         return Enrolment(name, 0, refused)
-    for place in reversed([] if rules.force else strays(gallery.model, [], [f.template for _, f in good])):
+    odd = [] if rules.force else strays(gallery.model, [], [face.template for _, face in good])
+    if 2 * len(odd) >= len(good):
+        unclear = MismatchError(
+            f"the scans of {name!r} do not show one person, and it is not clear which are theirs"
+        )
+        return Enrolment(name, 0, refused + [(path, unclear) for path, _ in good])
+    for place in reversed(odd):
         refused.append((good.pop(place)[0], MismatchError(f"it does not match the other scans of {name!r}")))
     try:
         faces = [face for _, face in good]

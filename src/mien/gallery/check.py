@@ -8,7 +8,7 @@ from mien.gallery.rows import Rows, in_block
 from mien.gallery.schema import people, shapes
 from mien.gallery.shapes import unpack_shape
 from mien.gallery.store import Store
-from mien.gallery.upgrade import is_current, renewed, reusable
+from mien.gallery.upgrade import NEEDS_A_SCAN, is_current, renewed, reusable
 from mien.model.template import combine
 from mien.progress import track
 
@@ -58,9 +58,7 @@ def _person_problems(store: Store, rows: Rows, id_: int, block: bytes) -> list[s
     faults = {
         "has a template from another model": any(t.fingerprint != fingerprint for t in person.templates),
         "does not have a shape for each scan": not whole,
-        "has only covered, distorted or noisy scans, and matches nobody; scan them again": not any(
-            template.quality for template in usable
-        ),
+        NEEDS_A_SCAN: not any(template.quality for template in usable),
         "is not in the index as stored": not index.holds(block, id_, entry, rows.state.unchecked),
         "cannot be found by name": all(other.id != id_ for other in namesakes),
         "differs from another name only in its spaces; merge the two, or rename one": len(namesakes) > 1,

@@ -80,12 +80,11 @@ def refuse_duplicates(
     for template in templates:
         for person, score in ranked(rows, index, model, template, 1):
             if person.about.subject != name and score >= search_threshold(index.people, None):
-                error = DuplicateError(
+                raise DuplicateError(
                     f"the face given for {name!r} is already enrolled as {person.about.subject!r} (score "
-                    f"{score:.1f}); if they are two people, such as twins, allow the duplicate"
+                    f"{score:.1f}); if they are two people, such as twins, allow the duplicate",
+                    person.about.subject,
                 )
-                error.subject = person.about.subject
-                raise error
 
 
 def strays(model: Model, earlier: Sequence[Template], new: Sequence[Template]) -> list[int]:

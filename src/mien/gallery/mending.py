@@ -51,8 +51,12 @@ def merge(rows: Rows, model: Model, name: str, into: str, force: bool) -> Subjec
     absorbed, keeper = rows.known(name), rows.known(into)
     if absorbed.id == keeper.id:
         raise ConflictError(f"{name!r} and {into!r} are already one person")
-    usable = [template for template in absorbed.templates if template.quality]
-    if not force and usable and strays(model, keeper.templates, usable):
+    if not force and not (absorbed.usable and keeper.usable):
+        raise MismatchError(
+            f"the faces cannot be compared, since {into if absorbed.usable else name!r} has no usable scan; "
+            "if they are one person, force it"
+        )
+    if not force and strays(model, keeper.usable, absorbed.usable):
         raise MismatchError(
             f"the scans of {name!r} do not all match those of {into!r}; if they are one person, force it"
         )

@@ -22,6 +22,7 @@ def _format_2(connection: Connection, cipher: Cipher) -> None:
     _inflations(connection, cipher)
     _upkeep(connection)
     _buckets(connection, cipher)
+    _statistics(connection)
 
 
 def _inflations(connection: Connection, cipher: Cipher) -> None:
@@ -81,6 +82,15 @@ def _buckets(connection: Connection, cipher: Cipher) -> None:
                         sql.text("UPDATE mien_people SET bucket = :bucket WHERE id = :id"),
                         {"id": last, "bucket": cipher.bucket(name_key(name))},
                     )
+
+
+def _statistics(connection: Connection) -> None:
+    """Format 2 keeps names and templates out of PostgreSQL's statistics. Setting a column's type, even to the
+    one that it has, drops the samples that were taken of it."""
+    if connection.dialect.name == "postgresql":
+        for name in ("record", "templates", "staged"):
+            changes = f"ALTER {name} TYPE bytea, ALTER {name} SET STATISTICS 0"
+            connection.execute(sql.text(f"ALTER TABLE mien_people {changes}"))
 
 
 # The first takes format 1 to format 2, and so on. Add to the end, and never change one that was released.

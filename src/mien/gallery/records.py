@@ -105,6 +105,11 @@ class Record:
             scans = [(digest(origin, n)[:SCAN_ID_DIGITS], None) for n in range(len(self.templates))]
             object.__setattr__(self, "history", History([origin], [], scans))
 
+    @property
+    def usable(self) -> list[Template]:
+        """The templates that can match. An upgrade gives a quality of 0 to a scan that it would refuse."""
+        return [template for template in self.templates if template.quality]
+
     def with_terms(self, **terms: Any) -> "Record":
         """Set fields of the `Subject`. Each counts as later than its last change, whatever the clock says."""
         about, before = replace(self.about, **terms), self.history

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sql
 
-from mien.errors import UnknownSubjectError
+from mien.errors import DuplicateError, UnknownSubjectError
 from mien.gallery import log, schema
 from mien.gallery.database import Entry
 from mien.gallery.enrolment import refuse_duplicates
@@ -15,7 +15,7 @@ from mien.gallery.names import digest, name_key
 from mien.gallery.records import SCAN_ID_DIGITS, Record, StoredScan, Subject
 from mien.gallery.rows import Rows, batches
 from mien.gallery.store import Store, keep_model, model_file
-from mien.gallery.upgrade import is_current, renewed, reusable
+from mien.gallery.upgrade import NEEDS_A_SCAN, is_current, renewed, reusable
 from mien.model.encoder import Stack
 from mien.model.model import Model
 from mien.model.template import Template, combine
@@ -84,20 +84,21 @@ class _Import:
     def plan(self, rows: Rows, earlier: _Plan | None = None) -> _Plan:
         """Decide on each person, and raise if the two galleries clash. This writes nothing."""
         ours, theirs, marks = rows.with_expired, self.theirs, rows.marks()
-        here, names, withdrawn = dict[str, int](), dict[str, int](), dict[int, str]()
+        here, names, withdrawn = dict[str, int](), set[str](), dict[int, str]()
         faces, unseen = set[int](), list[Template]()
         for person in ours.everyone():
             faces.update(map(hash, person.templates))
             if earlier and not earlier.faces.issuperset(map(hash, person.templates)):
                 unseen.append(combine(person.templates))
             here |= dict.fromkeys(person.history.origins, person.id)
-            names[name_key(person.about.subject)] = person.id
+            names.add(name_key(person.about.subject))
             if self.their_marks.intersection(person.history.origins):
                 withdrawn[person.id] = person.about.subject
         plan = self._empty_plan(ours, marks, is_empty=not here)
         plan.faces, cleared = faces, {*earlier.new, *earlier.changed} if earlier else set()
         newcomers = plan.model.stack(unseen) if unseen else None
         removed = (marks | self._removed_unmarked(ours)) - here.keys()
+        claimed, freed, duplicates = list[str](), set[str](), list[DuplicateError]()
         for person in track(theirs.everyone(), "checking the backup", len(theirs.ids())):
             name, known = person.about.subject, _same_person(ours, here, person)
             if known is not None:
@@ -115,10 +116,17 @@ class _Import:
                 )
                 plan.new_marks |= {expiry_mark(name)} - marks
             elif outcome := self._outcome(ours, plan, person, known, trial=True):
-                _claim_name(names, outcome[0], known)
-                if here and (person.id not in cleared or _is_near(plan.model, outcome[0], newcomers)):
-                    self._refuse_duplicates(rows, plan, outcome[0], known)
+                merged, former = outcome[0], known and name_key(known.about.subject)
+                if name_key(merged.about.subject) != former:
+                    claimed.append(merged.about.subject)
+                    freed.update([former] if former else [])
+                if here and (person.id not in cleared or _is_near(plan.model, merged, newcomers)):
+                    duplicates += self._duplicates(rows, plan, merged, known)
+                if not merged.usable:
+                    plan.notes.append(f"{merged.about.subject!r} {NEEDS_A_SCAN}")
                 (plan.changed if known else plan.new).append(person.id)
+        taken = names - freed
+        _refuse_clashes([name for name in claimed if name_key(name) in taken], duplicates)
         plan.notes += [
             f"{name!r} was removed from the backup's gallery, but is still here; remove them if that holds"
             for name in withdrawn.values()
@@ -156,6 +164,8 @@ class _Import:
                 model = their_model
             elif not their_model.decides_as(model):
                 notes.append("this gallery keeps its own model and calibration, which are not the backup's")
+        if self.source.key and not self.store.key:
+            notes.append("the backup is encrypted and this gallery is not; see: mien gallery rekey")
         both, new = marks | self.their_marks, self.their_marks - marks
         return _Plan(ours.state.revision, model, is_empty, both, new, notes=notes)
 
@@ -212,10 +222,18 @@ class _Import:
             self.renewed[key] = renewed(model, [scan.shape for scan in scans], kept)
         return self.renewed[key]
 
-    def _refuse_duplicates(self, rows: Rows, plan: _Plan, person: Record, known: Record | None) -> None:
-        if not self.allow_duplicate:
-            new = [template for template in person.templates if not known or template not in known.templates]
-            refuse_duplicates(rows, self.store.index(rows), plan.model, (known or person).about.subject, new)
+    def _duplicates(
+        self, rows: Rows, plan: _Plan, person: Record, known: Record | None
+    ) -> list[DuplicateError]:
+        """Give the error that enrolling the person's new scans would raise, if there is one."""
+        new = [template for template in person.templates if not known or template not in known.templates]
+        try:
+            if not self.allow_duplicate:
+                name = (known or person).about.subject
+                refuse_duplicates(rows, self.store.index(rows), plan.model, name, new)
+        except DuplicateError as error:
+            return [error.with_traceback(None)]
+        return []
 
     def _entries(self, plan: _Plan) -> Iterator[Entry]:
         for entry in log.all_entries(self.theirs.connection):
@@ -240,18 +258,17 @@ def _same_person(ours: Rows, here: dict[str, int], person: Record) -> Record | N
     return found[0] if found else None
 
 
-def _claim_name(names: dict[str, int], person: Record, known: Record | None) -> None:
-    """Raise if the person would take the name of someone else here. A rename frees the old name."""
-    key = name_key(person.about.subject)
-    if known and name_key(known.about.subject) == key:
-        return
-    if key in names:
+def _refuse_clashes(names: Sequence[str], duplicates: Sequence[DuplicateError]) -> None:
+    """Name every clash at once. Allowing duplicates lets all of them in, so none may go unseen."""
+    if names:
         raise ConflictError(
-            f"{person.about.subject!r} is in both galleries, enrolled separately; rename or remove them in "
-            "one first"
+            "\n".join(
+                f"{name!r} is in both galleries, enrolled separately; rename or remove them in one first"
+                for name in names
+            )
         )
-    if known:
-        names.pop(name_key(known.about.subject), None)
+    if duplicates:
+        raise DuplicateError("\n".join(map(str, duplicates)), duplicates[0].subject)
 
 
 def _missing(offered: Sequence[StoredScan], held: Sequence[StoredScan]) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """The gallery's tables, the same in SQLite and PostgreSQL."""
 
 from sqlalchemy import (
+    DDL,
     BigInteger,
     Boolean,
     Column,
@@ -11,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    event,
 )
 
 # SQLite keeps the start of a row in a tree page, and leaves stale copies there when it rebalances.
@@ -62,6 +64,10 @@ people = Table(
     Column("templates", LargeBinary, nullable=False),
     Column("staged", LargeBinary),  # Templates from the model `staged_for`, while an upgrade is under way.
 )
+# PostgreSQL's planner would keep samples of these columns in a catalogue that no removal reaches. It takes
+# none of values as long as shapes and blocks.
+_UNSAMPLED = ", ".join(f"ALTER {name} SET STATISTICS 0" for name in ("record", "templates", "staged"))
+event.listen(people, "after_create", DDL(f"ALTER TABLE mien_people {_UNSAMPLED}").execute_if("postgresql"))  # type: ignore[no-untyped-call]
 shapes = Table(
     "mien_shapes",
     metadata,

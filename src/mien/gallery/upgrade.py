@@ -14,9 +14,11 @@ from mien.model.model import Model
 from mien.model.specimens import Needs
 from mien.model.template import Template
 from mien.parallel import in_threads
-from mien.progress import track
+from mien.progress import say, track
 
 _PEOPLE_AT_ONCE = 64  # What an interruption can lose: under a second's work.
+_ONLY_UNUSABLE = "only covered, distorted or noisy scans"
+NEEDS_A_SCAN = f"has {_ONLY_UNUSABLE}, and matches nobody; scan them again"
 
 
 def renewed(model: Model, packed: Sequence[bytes], kept: Sequence[Template] | None = None) -> list[Template]:
@@ -64,12 +66,15 @@ def change_model(store: Store, model: Model) -> None:
             for person, (made_from, _), templates in zip(persons, stored, embedded, strict=True):
                 if templates:
                     rows.stage(person.id, made_from, templates)
+    unusable = 0
     with store.writing() as rows:
         if not is_current(rows, model):
             reuse = reusable(store, rows, model)
             rows.connection.execute(blocks.delete())
             for persons in batches(rows.with_expired.everyone()):
-                rows.save([replace(p, templates=_new_templates(rows, p, model, reuse)) for p in persons])
+                moved = [replace(p, templates=_new_templates(rows, p, model, reuse)) for p in persons]
+                unusable += sum(not person.usable for person in moved)
+                rows.save(moved)
         rows.connection.execute(
             state.update().values(unchecked=False, **keep_model(rows.connection, model, file))
         )
@@ -77,6 +82,11 @@ def change_model(store: Store, model: Model) -> None:
         rows.erased()
         rows.note("upgrade")
     store.scrub()
+    if unusable:
+        say(
+            f"mien: {store.database.name}: {unusable:,} of its people have {_ONLY_UNUSABLE}, and match "
+            "nobody until they are scanned again; to list them, run: mien gallery check"
+        )
 
 
 def _new_templates(rows: Rows, person: Record, model: Model, reuse: bool) -> list[Template]:
