@@ -67,8 +67,9 @@ class Finder:
         def is_new(pose: Pose) -> bool:
             return all(np.linalg.norm(pose.origin - other.origin) > _SAME_FACE_MM for other in found)
 
-        for guess in islice(guesses(self.voter, part or surface, thorough), _MOST_GUESSES):
-            if guess.support < (_FAINT_SUPPORT if thorough and not found else _CLEAR_SUPPORT):
+        least = _FAINT_SUPPORT if thorough else _CLEAR_SUPPORT / 2  # Half as many patches vote.
+        for guess in islice(guesses(self.voter, part or surface, thorough, least), _MOST_GUESSES):
+            if found and guess.support < _CLEAR_SUPPORT:
                 return
             sighting = (
                 self.follow(surface, guess.pose, guess.support > _SURE_SUPPORT)

@@ -12,7 +12,7 @@ from mien.face.bystanders import BEHIND_MM, nearest_people
 from mien.face.face import Face
 from mien.face.finder import Finder, Sighting
 from mien.face.surface import Surface, sparser
-from mien.face.units import likely_scales, trial_scales
+from mien.face.units import likely_scales, too_sparse, trial_scales
 from mien.geometry.strays import without_strays
 from mien.scan import Scan
 
@@ -67,6 +67,8 @@ def _locate(finder: Finder, scan: Scan) -> Face:
     scales, stated = likely_scales(scan), scan.mm_per_unit
     fitting = []
     for scale in scales:
+        if scale != scales[0] and too_sparse(scan, scale):
+            continue
         surface = Surface(scan, scale)
         found = _sightings(finder, surface)
         if sightings := faces_in(finder, surface, found):

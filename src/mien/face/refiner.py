@@ -1,7 +1,6 @@
 """The pose refiner: a network that corrects a guessed pose, and says whether a face is there."""
 
 import math
-import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,9 +20,7 @@ _MOST_STEPS = 4
 _SETTLED_DEG, _SETTLED_MM = 7.0, 6.0
 # Log odds. A guess is given up only when the network is very sure, because a later view is a better one.
 _HOPELESS = -4.0
-# A registration stands if it earns these log odds, and a smaller turn (degrees), shift (mm) and growth than
-# these.
-_SURE, _CONFIRMED = 4.0, (3.0, 2.5, 0.03)
+_SURE, _SAME_SIZE = 6.0, 0.05  # Nearly every well-registered face has higher log odds, and a nearer size.
 
 
 class Estimate(NamedTuple):
@@ -36,10 +33,14 @@ class Estimate(NamedTuple):
     aligned: float
 
     @property
+    def settled(self) -> bool:
+        """Whether the step is so small that registration can take over."""
+        return self.step.turn_deg() < _SETTLED_DEG and math.hypot(*self.step.origin.tolist()) < _SETTLED_MM
+
+    @property
     def confirms(self) -> bool:
-        """Whether the network is sure of a face that lies just where it looked, and has just that size."""
-        off = self.step.turn_deg(), math.hypot(*self.step.origin.tolist()), abs(self.size - 1)
-        return self.aligned > _SURE and all(map(operator.lt, off, _CONFIRMED))
+        """Whether the network is sure of a face that lies where it looked, and has about that size."""
+        return self.aligned > _SURE and self.settled and abs(self.size - 1) < _SAME_SIZE
 
 
 def view(grid: Grid, points: Floats, pose: Pose, size: float = 1.0) -> Floats:
@@ -67,6 +68,6 @@ class PoseRefiner:
             if seen.near < _HOPELESS:
                 return None
             pose = pose.then(seen.step)
-            if seen.step.turn_deg() < _SETTLED_DEG and seen.step.origin @ seen.step.origin < _SETTLED_MM**2:
+            if seen.settled:
                 break
         return pose, seen

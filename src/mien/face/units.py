@@ -17,6 +17,11 @@ _SPARSEST_MM = 16.0
 _TRIAL_RADII_MM = (130.0, 200.0, 300.0, 85.0, 450.0)
 _TRIAL_DISTANCES_MM = (450.0, 290.0, 700.0)
 _SENSOR_DISTANCES_MM = (120.0, 1500.0)
+# A face whose points are this far apart is too coarse to use. It still fills a cube of this side.
+_FACE_SPACING_MM, _CUBE_MM = 6.0, 80.0
+# Cubes are counted in a sample of this many points, if that leaves enough in each.
+_POINTS_COUNTED, _FEWEST_COUNTED = 10_000, 10
+_MIXING = np.array([1.0, 1e5, 1e10])  # Gives each cube a number of its own.
 
 
 def sample(scan: Scan) -> Floats:
@@ -36,6 +41,17 @@ def likely_scales(scan: Scan) -> list[float]:
         if _SMALLEST < radius * scale < (_LARGEST if unit in ("mm", "m") else filled)
     ]
     return sorted(fitting, key=lambda scale: abs(math.log(radius * scale / _TYPICAL)))
+
+
+def too_sparse(scan: Scan, scale: float) -> bool:
+    """Whether a cloud, at a scale that makes it a room, is nowhere dense enough to show a usable face."""
+    if scan.triangles is not None or scan.extent[1] * scale < _BUST:
+        return False
+    stride = (scan.count // _POINTS_COUNTED - 1) | 1 if scan.count > _POINTS_COUNTED else 1
+    cubes = np.floor(scan.every(stride) * np.float32(scale / _CUBE_MM)) @ _MIXING
+    needed = round((_CUBE_MM / _FACE_SPACING_MM) ** 2 / stride)
+    cubes.sort()
+    return needed >= _FEWEST_COUNTED and not (cubes[needed:] == cubes[:-needed]).any()
 
 
 def likeliest_scale(scan: Scan) -> float:

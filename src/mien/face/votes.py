@@ -20,6 +20,7 @@ VOTE_UNIT_MM = 30.0
 # Votes this close in place (mm) and in direction (radians) count as agreeing.
 _AGREE = np.repeat([22.0, 0.45, 0.45], 3)
 _MOST_VOTES = 64
+_LEAST_CONFIDENCE = 0.01  # A vote with less may support another, but is no candidate itself.
 _DECISIVE = 2.0  # Things that are not faces hardly ever get this much support from half of their patches.
 # How far from the middle of a scan a face is still worth looking for.
 _SCAN_RANGE = box((-20_000,) * 3, (20_000,) * 3)
@@ -32,7 +33,7 @@ class Guess(NamedTuple):
     support: float
 
 
-def patches_of(surface: Surface) -> list[Iterator[Patches]]:
+def patches_of(surface: Surface, stride: int = 1) -> list[Iterator[Patches]]:
     """The patches that may lie on a face, in two halves. With a viewpoint, those are near it and
     bulge toward it."""
     centre = viewpoint = surface.viewpoint_mm
@@ -44,35 +45,37 @@ def patches_of(surface: Surface) -> list[Iterator[Patches]]:
 
     def placed(half: Iterator[Patches]) -> Iterator[Patches]:
         for images, axes, origins in half:
-            facing = slice(None) if viewpoint is None else np.einsum("pk,pk->p", axes[:, 2], origins) < 0
-            yield Patches(images[facing], axes[facing], origins[facing] + centre)
+            if viewpoint is not None:
+                facing = np.vecdot(axes[:, 2], origins) < 0
+                images, axes, origins = (part.compress(facing, axis=0) for part in (images, axes, origins))
+            yield Patches(images, axes, origins + centre)
 
-    return [placed(half) for half in curved_patches(points)] if len(points) else []
+    return [placed(half) for half in curved_patches(points, stride)] if len(points) else []
 
 
-def guesses(voter: Network, surface: Surface, thorough: bool = True) -> Iterator[Guess]:
-    """The places that votes agree on, best first.
+def guesses(
+    voter: Network, surface: Surface, thorough: bool = True, least_support: float = 0.0
+) -> Iterator[Guess]:
+    """The places that votes agree on with more than `least_support`, best first.
 
     The voter gives each patch a confidence, and in the patch's own frame the face's centre, its up
     direction and its forward direction. Half of the patches usually settle it; if they do not, a
-    `thorough` search hears the rest.
+    `thorough` search hears the rest. Any other hears only a quarter.
     """
     votes = np.empty((0, 10))
-    for half in patches_of(surface):
+    for half in patches_of(surface, 1 if thorough else 2):
         cast = (_votes(voter(images), axes, origins) for images, axes, origins in half if len(images))
-        ranked = _agreed(votes := np.concatenate([votes, *cast]))
+        ranked = _agreed(votes := np.concatenate([votes, *cast]), least_support)
         best = next(ranked, None)
-        if best is not None and (best.support > _DECISIVE or not thorough):
-            return chain([best], ranked)
-    return _agreed(votes)
+        if not thorough or (best is not None and best.support > _DECISIVE):
+            return chain([best] if best else [], ranked)
+    return _agreed(votes, least_support)
 
 
-def _agreed(votes: Floats) -> Iterator[Guess]:
+def _agreed(votes: Floats, least_support: float) -> Iterator[Guess]:
     votes = votes.take((-votes[:, 0]).argsort()[:_MOST_VOTES], axis=0)
-    while True:
-        support, place = _strongest(votes)
-        if not support:
-            return
+    while (found := _strongest(votes))[0] > least_support:
+        support, place = found
         axes = axes_from(place[3:6], place[6:])
         yield Guess(Pose(axes, place[:3] - FACE_CENTRE @ axes), support)
 
@@ -85,7 +88,7 @@ def _strongest(votes: Floats) -> tuple[float, Floats]:
     agreement, best = np.empty(len(votes)), np.zeros(len(votes))
     for a in range(len(votes)):
         support = 0.0
-        for b in range(len(votes) if votes[a, 0] > 0 else 0):
+        for b in range(len(votes) if votes[a, 0] > _LEAST_CONFIDENCE else 0):
             apart = 0.0
             for k in range(9):
                 apart += ((votes[a, 1 + k] - votes[b, 1 + k]) / _AGREE[k]) ** 2

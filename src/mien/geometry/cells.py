@@ -17,44 +17,30 @@ class Cells(NamedTuple):
     """Thinned points, sorted into cubes of 4 by 4 by 4 voxels.
 
     Cell c holds `points[starts[c]:starts[c + 1]]`. `keys[c]` is its position, and `table` is a hash
-    table of cell numbers, -1 where free.
+    table of cell numbers, -1 where free. `centres[c]` is the mean of its points.
     """
 
     points: Floats
     starts: Ints
     keys: Ints
     table: Ints
-
-    def centres(self) -> Floats:
-        """The mean of each cell's points."""
-        return _centres(self.points, self.starts)
-
-    def checkerboard(self) -> Ints:
-        """0 or 1 for each cell, such that cells that share a side differ."""
-        return (self.keys ^ (self.keys >> _BITS) ^ (self.keys >> (2 * _BITS))) & 1
+    centres: Floats
 
 
 def thin(points: Floats, voxel_mm: float) -> Cells:
     """Keep the first of the (N, 3) float32 points in each voxel. They must lie within 2 km of 0."""
-    slots = 1 << 13
+    points, slots = np.ascontiguousarray(points), 1 << 13
     while True:
-        table = np.full(slots, -1, np.int32)
-        kept, starts, keys = _thin(np.ascontiguousarray(points), voxel_mm, table)
-        if len(keys) < slots // 2:
-            return Cells(kept, starts, keys, table)
+        cells = Cells(*_thin(points, voxel_mm, slots))
+        if len(cells.keys) < slots // 2:
+            return cells
         slots *= 8
 
 
 @kernel
-def _centres(points: Floats, starts: Ints) -> Floats:
-    centres = np.zeros((len(starts) - 1, 3), np.float32)
-    for cell in range(len(centres)):
-        for k in range(3):
-            total = np.float32(0)
-            for i in range(starts[cell], starts[cell + 1]):
-                total += points[i, k]
-            centres[cell, k] = total / np.float32(starts[cell + 1] - starts[cell])
-    return centres
+def colour_of(key: int) -> int:
+    """0 or 1 for a cell, such that cells that share a side differ."""
+    return (key ^ (key >> _BITS) ^ (key >> (2 * _BITS))) & 1
 
 
 @kernel
@@ -79,9 +65,9 @@ def _place(flat: Floats, voxel_mm: float, keys: Ints, voxels: Ints) -> None:
 
 
 @kernel
-def _thin(points: Floats, voxel_mm: float, table: Ints) -> tuple[Floats, Ints, Ints]:
+def _thin(points: Floats, voxel_mm: float, slots: int) -> tuple[Floats, Ints, Ints, Ints, Floats]:
     """Sort the first point of each voxel into cells. This gives up once the hash table is half full."""
-    limit = len(table) // 2
+    limit, table = slots // 2, np.full(slots, -1, np.int32)
     keys, taken = np.empty(limit, np.int64), np.zeros(limit, np.int64)
     starts = np.zeros(limit + 2, np.int64)
     kept, cell_of = np.empty(len(points), np.int32), np.empty(len(points), np.int32)
@@ -94,7 +80,7 @@ def _thin(points: Floats, voxel_mm: float, table: Ints) -> tuple[Floats, Ints, I
             slot = np.uint64(_slot(table, keys, places[i]))
             if table[slot] < 0:
                 if cells == limit - 1:
-                    return points, starts, keys
+                    return points, starts, keys, table, points
                 table[slot], keys[cells] = cells, places[i]
                 cells += 1
             cell = np.uint32(table[slot])
@@ -105,12 +91,17 @@ def _thin(points: Floats, voxel_mm: float, table: Ints) -> tuple[Floats, Ints, I
         starts[cell_of[i] + 2] += 1
     for c in range(cells):
         starts[c + 2] += starts[c + 1]
-    ordered = np.empty((count, 3), np.float32)
+    ordered, centres = np.empty((count, 3), np.float32), np.zeros((cells, 3), np.float32)
     for i in range(count):
+        cell = cell_of[i]
         for k in range(3):
-            ordered[starts[cell_of[i] + 1], k] = points[kept[i], k]
-        starts[cell_of[i] + 1] += 1
-    return ordered, starts[: cells + 1], keys[:cells]
+            ordered[starts[cell + 1], k] = points[kept[i], k]
+            centres[cell, k] += points[kept[i], k]
+        starts[cell + 1] += 1
+    for c in range(cells):
+        for k in range(3):
+            centres[c, k] /= starts[c + 1] - starts[c]
+    return ordered, starts[: cells + 1], keys[:cells], table, centres
 
 
 @kernel

@@ -21,8 +21,7 @@ def nearest_dome(points: Floats) -> Floats | None:
     if len(points) < _FEWEST_POINTS:
         return None
     cells = thin(points, _VOXEL_MM)
-    centres = cells.centres()
-    centres = centres[np.argsort(np.linalg.norm(centres, axis=1))[:_MOST_CELLS]]
+    centres = cells.centres[np.argsort(np.linalg.norm(cells.centres, axis=1))[:_MOST_CELLS]]
     near = np.square(cells.points).sum(axis=1) - 2 * centres @ cells.points.T
     near = near < _RADIUS_MM**2 - np.square(centres).sum(axis=1)[:, None]
     counts = near.sum(axis=1)

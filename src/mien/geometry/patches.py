@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Floats, Ints
-from mien.geometry.cells import neighbours, thin
+from mien.geometry.cells import colour_of, neighbours, thin
 from mien.jit import kernel
 
 VOXEL_MM = 8.0  # Still shows a nose, and gives a face about twenty patches.
@@ -28,20 +28,30 @@ class Patches(NamedTuple):
     origins: Floats
 
 
-def curved_patches(points: Floats) -> list[Iterator[Patches]]:
-    """Patches all over the (N, 3) float32 points, which turn with the surface.
+def curved_patches(points: Floats, stride: int = 1) -> list[Iterator[Patches]]:
+    """Patches all over the (N, 3) float32 points, which turn with the surface, or every `stride`th of them.
 
     They come as two interleaved halves, each in batches, and are only made when they are taken.
     """
     cells = thin(points, VOXEL_MM)
-    centres, filled = cells.centres(), cells.starts[1:] - cells.starts[:-1] >= _FEWEST_IN_CELL
 
     def half(colour: int) -> Iterator[Patches]:
-        seeds = np.flatnonzero(filled & (cells.checkerboard() == colour))
+        seeds = _seeds(cells.starts, cells.keys, colour, stride)
         for first in range(0, len(seeds), _CELLS_AT_ONCE):
-            yield Patches(*_patches(*cells, centres, seeds[first : first + _CELLS_AT_ONCE]))
+            yield Patches(*_patches(*cells, seeds[first : first + _CELLS_AT_ONCE]))
 
     return [half(0), half(1)]
+
+
+@kernel
+def _seeds(starts: Ints, keys: Ints, colour: int, stride: int) -> Ints:
+    """Every `stride`th of the well-filled cells that have this colour on a checkerboard."""
+    seeds, count = np.empty(len(keys), np.int64), 0
+    for cell in range(len(keys)):
+        if starts[cell + 1] - starts[cell] >= _FEWEST_IN_CELL and colour_of(keys[cell]) == colour:
+            seeds[count // stride] = cell
+            count += 1
+    return seeds[: count // stride]
 
 
 @kernel

@@ -16,7 +16,8 @@ from mien.jit import kernel
 
 # How many standard deviations off a point may be and still count, step by step. Starting wide
 # reaches a rough guess; ending narrow ignores hands, hair and glasses.
-_TOLERANCES = (6.0, 3.0, 2.0, 2.0, 2.0)
+# With each is the stride through the points, of which the early steps need few.
+_STEPS = ((6.0, 3), (3.0, 3), (2.0, 2), (2.0, 1), (2.0, 1))
 # Neighbouring points err together, so about this many of them make one independent measurement.
 _POINTS_PER_MEASUREMENT = 8.0
 # Levenberg damping, which holds the pose still where the points do not determine it: per radian squared,
@@ -82,10 +83,9 @@ def _gauss_newton(
     """Moves `points` onto the surface. Gives where that takes the origin and the three unit points."""
     shape, frame = np.zeros(layers.shape[2], np.float32), np.zeros((4, 3))
     shape[0] = frame[1, 0] = frame[2, 1] = frame[3, 2] = 1
-    for tolerance in _TOLERANCES:
-        step = _solve(
-            _linearise(points, layers, spread_mm, shape, left_mm, top_mm, pitch_mm, tolerance), shape, damping
-        )
+    for tolerance, stride in _STEPS:
+        rows = _linearise(points, stride, layers, spread_mm, shape, left_mm, top_mm, pitch_mm, tolerance)
+        step = _solve(rows, _POINTS_PER_MEASUREMENT / stride, shape, damping)
         turn = rodrigues(-step[0], -step[1], -step[2]) * np.exp(-step[6])
         _move(points, turn, step)
         _move(frame, turn, step)
@@ -112,6 +112,7 @@ def _move(points: Floats, turn: Floats, step: Floats) -> None:
 @kernel
 def _linearise(
     points: Floats,
+    stride: int,
     layers: Floats,
     spread_mm: Floats,
     shape: Floats,
@@ -125,7 +126,7 @@ def _linearise(
     size, count = len(layers), len(shape)
     rows = np.empty((len(points), count + _MOTIONS), np.float32)
     used = 0
-    for i in range(len(points)):
+    for i in range(0, len(points), stride):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         u, v = (x - left_mm) / pitch_mm - 0.5, (top_mm - y) / pitch_mm - 0.5
         if not (0 <= u < size - 1 and 0 <= v < size - 1):
@@ -163,8 +164,9 @@ def _linearise(
 
 
 @kernel
-def _solve(rows: Floats, shape: Floats, damping: Floats) -> Floats:
-    """The least-squares step for `_linearise`'s rows, with the pose damped and the shape drawn to the mean.
+def _solve(rows: Floats, prior: float, shape: Floats, damping: Floats) -> Floats:
+    """The least-squares step for `_linearise`'s rows, with the pose damped and the shape drawn to the mean
+    with the weight `prior`.
 
     For a system this small, waking BLAS and LAPACK costs more than the arithmetic.
     """
@@ -179,8 +181,8 @@ def _solve(rows: Floats, shape: Floats, damping: Floats) -> Floats:
             for i in range(len(rows)):
                 total += columns[a, i] * columns[np.uint32(b), i]
             system[a, b] = total
-        system[a, a] += damping[a] if a < _MOTIONS else _POINTS_PER_MEASUREMENT
-        system[a, size] -= 0 if a < _MOTIONS else _POINTS_PER_MEASUREMENT * shape[a - _MOTIONS + 1]
+        system[a, a] += damping[a] if a < _MOTIONS else prior
+        system[a, size] -= 0 if a < _MOTIONS else prior * shape[a - _MOTIONS + 1]
     # Elimination on the upper triangle. The system is positive definite, so it needs no pivoting.
     for a in range(size):
         for b in range(a + 1, size):
