@@ -11,7 +11,7 @@ from mien.audit.findings import Entry
 from mien.audit.people import identity_findings
 from mien.data import EXAMPLES
 from tests.formats import writers
-from tests.helpers import example_dataset, run, tumbled
+from tests.helpers import PROBES, example_dataset, run, tumbled
 
 
 def audited(folder, *options):
@@ -86,6 +86,30 @@ def test_a_flat_folder_is_grouped_by_face_or_checked_by_its_names(tmp_path):
     pairs = [["ada_1.ply", "ada_2.ply"], ["bo_1.ply", "cy_1.ply"]]
     assert audited(flat) == [("same person", pair, []) for pair in pairs]
     assert audited(flat, "--name-pattern", "^[^_]+") == [("same person", pairs[1], ["bo", "cy"])]
+
+
+@pytest.mark.parametrize("above", ["scans", "archive/2026"])
+def test_a_folder_above_the_people_is_not_taken_for_a_person(above, tmp_path):
+    people = example_dataset(tmp_path / "clinic" / above)
+    (people / "person1/person1_laughing.ply").rename(people / "person2/odd.ply")
+    assert audited(tmp_path / "clinic") == [
+        ("misfiled", [f"{above}/person2/odd.ply"], ["person2", "person1"])
+    ]
+    assert f"{above} holds many people" in (tmp_path / "audit.html").read_text()
+
+
+def test_an_inbox_among_the_people_holds_unfiled_scans(clinic):
+    (clinic / "inbox").mkdir()
+    for file in clinic.glob("person?/person?_*"):
+        file.rename(clinic / "inbox" / file.name)
+    assert audited(clinic) == [("unfiled", [f"inbox/{file}"], [name]) for name, file in PROBES.items()]
+
+
+def test_a_person_s_dated_folders_are_still_theirs(clinic):
+    for day, name in enumerate(("person1/person1.ply", "person3/person3_surprised.ply")):
+        (clinic / f"person1/day {day}").mkdir()
+        (clinic / name).rename(clinic / f"person1/day {day}/scan.ply")
+    assert audited(clinic) == [("misfiled", ["person1/day 1/scan.ply"], ["person1", "person3"])]
 
 
 def test_a_mesh_saved_in_another_format_is_a_copy_and_the_next_frame_is_not(tmp_path, scans):

@@ -50,6 +50,7 @@ def render(audit: Audit, model: Model) -> str:
         day=date.today().isoformat(),
         scans=f"{len(audit.entries):,}",
         names=f"{len({entry.subject for entry in audit.entries} - {None}):,}",
+        notes="".join(f"<p>{_sentence(note)}</p>" for note in audit.notes),
         summary="\n".join(summary) or "<li>Nothing is amiss.</li>",
         sections="\n".join(sections),
     )
@@ -86,6 +87,10 @@ def _article(finding: Finding, root: Path, pictures: dict[Entry, str | None]) ->
     figures += [figure(entry, "reference") for entry in finding.references if pictures.get(entry)]
     listed = "".join(f"<li>{name(entry)}</li>" for entry in finding.scans if entry not in pictured)
     score = "" if finding.score is None else f" <small>score {finding.score:.1f}</small>"
-    reason = escape(finding.reason[:1].upper() + finding.reason[1:])
+    heading = _sentence(finding.reason) + score
     faces = f'<div class="faces">{"".join(figures)}</div>' if figures else ""
-    return f"<article><h3>{reason}.{score}</h3>{faces}{listed and f'<ul>{listed}</ul>'}</article>"
+    return f"<article><h3>{heading}</h3>{faces}{listed and f'<ul>{listed}</ul>'}</article>"
+
+
+def _sentence(words: str) -> str:
+    return escape(f"{words[:1].upper()}{words[1:]}.")

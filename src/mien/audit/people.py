@@ -107,7 +107,7 @@ def _strays(own: list[_Group], leaders: list[_Group], scorer: Scorer) -> Iterato
             references = [owner.entries[0], main.entries[0]]
             yield Finding(Kind.MISFILED, stray.entries, reason, owner.subject, best, references)
         elif unlike and tied and not main.matches.keys() & stray.matches.keys():
-            reason = f"{main.subject} holds different people, and nothing shows which of them is right"
+            reason = f"different people are filed under {main.subject}, and nothing shows which is right"
             elsewhere = [other.entries[0] for group in (main, stray) if (other := _owner(group)[0])]
             yield Finding(Kind.MISFILED, main.entries + stray.entries, reason, references=elsewhere)
         elif unlike and not tied:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from mien.cli.options import Json, ModelPath, reads_scans
-from mien.cli.output import count, show
+from mien.cli.output import complain, count, show
 from mien.errors import MienError
 
 if TYPE_CHECKING:
@@ -27,7 +27,9 @@ def audit(
     model: ModelPath = None,
     as_json: Json = False,
 ) -> None:
-    """Find misfiled scans, people with two names, copies and bad files.
+    """Check that each scan is filed under the right person.
+
+    It also finds people with two names, copies and bad files.
 
     Example: mien audit scans/ --out audit.html
     """
@@ -41,6 +43,8 @@ def audit(
         raise MienError(f"{out} would hold a web page, so its name has to end in .html")
     loaded = load_model(model)
     result = run.audit(dataset, loaded, reading, name_pattern)
+    for note in result.notes:
+        complain(note)
     for finding in result.findings:
         scans = [str(entry.path) for entry in finding.scans]
         line = {
