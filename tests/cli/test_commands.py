@@ -180,6 +180,26 @@ def test_every_command_has_an_example():
         assert f"Example: mien {' '.join(command)}" in run(*command, "--help").stdout
 
 
+@pytest.mark.parametrize("group", [[], ["gallery"], ["cache"], ["study"]])
+def test_no_summary_is_cut_off_in_a_list_of_commands(group):
+    assert "..." not in run(*group, "--help").stdout.partition("Commands:")[2]
+
+
+def test_a_folder_stands_for_the_scans_in_it(tmp_path):
+    folder, gallery = example_dataset(tmp_path / "scans"), ("--gallery", tmp_path / "people.db")
+    assert run("enroll", "bob", folder / "person2", *gallery, "--json").lines[0]["scans"] == 2
+    assert run("verify", "bob", folder / "person2", "--burst", *gallery).exit_code == 0
+    assert run("verify", "bob", folder / "person2", *gallery).exit_code == 2
+    found = run("identify", folder, *gallery, "--json").lines
+    assert [line["subject"] for line in found] == [None] * 2 + ["bob"] * 2 + [None] * 5
+    assert run("enroll", "all", folder, "--allow-duplicate", *gallery).exit_code == 2
+
+
+def test_a_refused_enrolment_names_the_option_that_overrides_it(env):
+    assert "--allow-duplicate" in run("enroll", "eve", LAUGHING, env=env).stderr
+    assert "--force" in run("enroll", "ada", STRANGER, env=env).stderr
+
+
 def test_help_loads_nothing_heavy_and_recognition_needs_no_extra(tmp_path):
     assert without(["numpy", "sqlalchemy", "pydantic"], "--help").returncode == 0
     extras = ["torch", "onnx", "matplotlib", "fastapi", "psycopg"]

@@ -44,6 +44,13 @@ def is_live(source: str | os.PathLike[str]) -> bool:
     return isinstance(source, str) and source.lower().partition(":")[0] == LIVE
 
 
+def check_source(source: str, options: ReadOptions, topic: str | None) -> None:
+    """Raise now if a recording's first frame cannot be read, or if a live camera's library is missing."""
+    opened = read_frames(source, options, topic)
+    if not is_live(source):
+        next(opened, None)
+
+
 def read_frames(
     source: str | os.PathLike[str], options: ReadOptions, topic: str | None = None
 ) -> Iterator[Scan]:

@@ -16,7 +16,7 @@ def clear(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Delete the templates that evaluate, embed, audit and calibrate have kept.
+    """Delete the templates kept by evaluate, embed and calibrate.
 
     Example: mien cache clear
     """

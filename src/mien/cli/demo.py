@@ -21,8 +21,10 @@ def demo(
     model: ModelPath = None,
     as_json: Json = False,
 ) -> None:
-    """Enrol four generated people, identify other scans of them, turn away a stranger and a print,
-    and play a visit to a door.
+    """Show mien working, on generated people.
+
+    It enrols four, identifies other scans of them, turns away a stranger and a print, and plays a visit to a
+    door.
 
     Example: mien demo
     """
@@ -89,7 +91,7 @@ def _play_visit(gallery: "Gallery", as_json: bool) -> bool:
 
     if gallery.model.encoder.needs is not Needs.FACE:  # No door takes such a model.
         return True
-    guide = Guide(gallery.model)
+    guide = Guide(gallery)
     for frame in frames(VISITS / "enrolment"):
         guide.see(frame)
     gallery.enroll("visitor", guide.faces())

@@ -78,7 +78,7 @@ def remove(name: str, open_gallery: Opener, as_json: Json = False) -> None:
 
 @uses_gallery
 def export(file: Path, open_gallery: Opener, as_json: Json = False) -> None:
-    """Write a backup to a new file, under the gallery's key if it has one.
+    """Write a backup to a new file. It has the gallery's key, if there is one.
 
     Example: mien gallery export backup.db --gallery people.db
     """
@@ -126,7 +126,7 @@ def import_people(
 
 @uses_gallery
 def purge(open_gallery: Opener, as_json: Json = False) -> None:
-    """Erase now who has expired by this machine's clock, and log entries that are past their retention.
+    """Erase expired people and old log entries now. This trusts this machine's clock.
 
     Example: mien gallery purge --gallery people.db
     """
@@ -159,7 +159,7 @@ def upgrade(
     key_file: KeyFile = None,
     as_json: Json = False,
 ) -> None:
-    """Move to another model, or catch up with the packaged one, with nobody enrolled again.
+    """Move to another model, or to the newest packaged one. Nobody has to be enrolled again.
 
     Example: mien gallery upgrade --model site.mien --gallery people.db
     """

@@ -7,11 +7,13 @@ from typing import Any, NoReturn
 
 import typer
 
-from mien.errors import NoFaceError
+from mien.errors import DuplicateError, MismatchError, NoFaceError
 
 DONE, NO_MATCH, BAD_INPUT, NO_FACE, INTERNAL_FAILURE = 0, 1, 2, 3, 70
 # Text from files and file names must not drive the terminal.
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code != ord("\n")}
+# The library says what can be done about these, and only the command line has a name for the option.
+_REMEDIES: dict[type, str] = {DuplicateError: " (--allow-duplicate)", MismatchError: " (--force)"}
 
 
 def show(as_json: bool, line: Mapping[str, Any], text: str) -> None:
@@ -21,7 +23,7 @@ def show(as_json: bool, line: Mapping[str, Any], text: str) -> None:
 def complain(problem: object) -> None:
     if isinstance(problem, OSError) and problem.strerror:
         problem = f"{problem.filename}: {problem.strerror}" if problem.filename else problem.strerror
-    print(f"mien: {problem}".translate(_ESCAPES), file=sys.stderr)
+    print(f"mien: {problem}{_REMEDIES.get(type(problem), '')}".translate(_ESCAPES), file=sys.stderr)
 
 
 def status_of(error: Exception | None) -> int:

@@ -10,7 +10,7 @@ from mien.cli.door import guided_views
 from mien.cli.gallery import Readmit
 from mien.cli.options import AllowDuplicate, Burst, Fmr, Fpir, Json, Opener, Topic, reads_scans, uses_gallery
 from mien.cli.output import DONE, NO_MATCH, complain, count, finish, frames_used, show, status_of
-from mien.cli.scans import verdict
+from mien.cli.scans import scan_files, verdict
 from mien.errors import MienError, NoFaceError, ScanError, about
 
 if TYPE_CHECKING:
@@ -26,8 +26,10 @@ if TYPE_CHECKING:
 def enroll(
     reading: "ReadOptions",
     open_gallery: Opener,
-    name: Annotated[str | None, Argument(metavar="NAME")] = None,
-    scans: Annotated[list[Path] | None, Argument(metavar="SCAN...")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME", help="The person, new or enrolled already.")] = None,
+    scans: Annotated[
+        list[Path] | None, Argument(metavar="SCAN", help="Scans of that one person, or a folder of them.")
+    ] = None,
     dataset: Annotated[
         Path | None, Option(help="Enrol everyone in a dataset who is not enrolled yet.")
     ] = None,
@@ -47,11 +49,12 @@ def enroll(
     readmit: Readmit = None,
     as_json: Json = False,
 ) -> None:
-    """Enrol a person from scans or at a camera, or enrol a whole dataset.
+    """Enrol a person from scans or a camera, or a whole dataset.
 
     Example: mien enroll ada ada1.ply ada2.ply --gallery people.db
     """
     from mien import results
+    from mien.cameras import check_source
     from mien.gallery.bulk import Rules
     from mien.gallery.names import checked_name
     from mien.gallery.records import checked_expiry, checked_note
@@ -63,12 +66,15 @@ def enroll(
         raise MienError("--readmit goes with --dataset; enrolling someone by name needs nothing more")
     if dataset or name is None or bool(scans) == bool(camera):
         raise MienError("give a NAME with at least one SCAN or with --camera, or else --dataset")
+    checked_name(name), checked_note(consent), checked_expiry(expires)
+    files = scan_files(scans or [])
+    if camera:
+        check_source(camera, reading, topic)
     with open_gallery(create=True) as gallery:
-        checked_name(name), checked_note(consent), checked_expiry(expires)
         faces = (
             guided_views(gallery.model, camera, reading, topic)
             if camera
-            else _faces_of(gallery.model, scans or [], reading)
+            else _faces_of(gallery.model, files, reading)
         )
         subject = gallery.enroll(
             name, faces, allow_duplicate=allow_duplicate, force=force, consent=consent, expires=expires
@@ -123,7 +129,9 @@ def _faces_of(model: "Model", scans: list[Path], reading: "ReadOptions") -> list
 @uses_gallery
 def verify(
     name: str,
-    scans: Annotated[list[Path], Argument(metavar="SCAN")],
+    scans: Annotated[
+        list[Path], Argument(metavar="SCAN", help="One scan, or with --burst several or a folder.")
+    ],
     reading: "ReadOptions",
     open_gallery: Opener,
     burst: Burst = False,
@@ -136,6 +144,7 @@ def verify(
     """
     from mien.formats import read_file
 
+    scans = scan_files(scans)
     if len(scans) > 1 and not burst:
         raise MienError("give one SCAN, or several with --burst")
     with open_gallery() as gallery:
@@ -147,7 +156,7 @@ def verify(
 @reads_scans
 @uses_gallery
 def identify(
-    scans: Annotated[list[Path], Argument(metavar="SCAN...")],
+    scans: Annotated[list[Path], Argument(metavar="SCAN", help="Scans, or folders of them.")],
     reading: "ReadOptions",
     open_gallery: Opener,
     burst: Burst = False,
@@ -163,6 +172,7 @@ def identify(
     from mien.formats import read_file
     from mien.parallel import in_threads
 
+    scans = scan_files(scans)
     probes, statuses = [scans] if burst else [[path] for path in scans], []
     with open_gallery() as gallery:
 

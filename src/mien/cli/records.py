@@ -63,7 +63,7 @@ def scans(name: str, open_gallery: Opener, as_json: Json = False) -> None:
 def remove_scan(
     name: str, scan: Annotated[str, Argument(metavar="ID")], open_gallery: Opener, as_json: Json = False
 ) -> None:
-    """Erase one of a person's scans, by the id that `mien gallery scans` gives.
+    """Erase one of a person's scans. `mien gallery scans` gives its id.
 
     Example: mien gallery remove-scan ada 3f9c01d2a7be --gallery people.db
     """
@@ -79,7 +79,7 @@ def merge(
     force: Annotated[bool, Option("--force", help="Merge them even if their faces do not match.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Make two names one person, called INTO, with both consent notes and the earlier expiry.
+    """Make two names one person, called INTO. They keep both consent notes and the earlier expiry.
 
     Example: mien gallery merge ada "Ada Lovelace" --gallery people.db
     """
@@ -89,7 +89,7 @@ def merge(
 
 @uses_gallery
 def disclose(name: str, file: Path, open_gallery: Opener, as_json: Json = False) -> None:
-    """Write a zip file for a person of all that is held on them: their record, faces and log entries.
+    """Write a zip file of all that is held on a person. That is their record, faces and log entries.
 
     Example: mien gallery disclose ada ada.zip --gallery people.db
     """
@@ -113,7 +113,7 @@ def log(
     until: Annotated[str | None, Option(metavar="TIME", help="Until just before this one.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Print the audit log of decisions and changes, oldest first.
+    """Print the log of decisions and changes, oldest first.
 
     Example: mien gallery log --subject ada --since 2027-01-31 --gallery people.db
     """

@@ -158,7 +158,7 @@ def synth(
 
 @reads_scans
 def augment(
-    sources: Annotated[list[Path], Argument(metavar="SCAN...|DATASET")],
+    sources: Annotated[list[Path], Argument(metavar="SOURCE", help="Scans, or one dataset.")],
     reading: "ReadOptions",
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the sub-samples.")],
     method: Annotated[str, Option(help="random, systematic or stratified.")] = "stratified",

@@ -23,7 +23,7 @@ _MOST_PICTURED = 40
 
 @reads_scans
 def inspect(
-    scans: Annotated[list[Path], Argument(metavar="SCAN...", help="Scans, or folders of them.")],
+    scans: Annotated[list[Path], Argument(metavar="SCAN", help="Scans, or folders of them.")],
     reading: "ReadOptions",
     picture: Annotated[
         Path | None, Option(metavar="PNG", help="Draw each scan, its face marked, and the aligned face.")
@@ -76,12 +76,23 @@ def _files(given: Path, reading: "ReadOptions") -> list[tuple[Path, "ReadOptions
     """A file, or a folder's scans, each with the options that a manifest there gives it."""
     if not given.is_dir():
         return [(given, reading)]
-    from mien.datasets import manifest, open_dataset, scans_below
+    from mien.datasets import manifest, open_dataset
 
     own = open_dataset(given).reading(reading) if (given / manifest.NAME).is_file() else {}
-    if not (found := own or dict.fromkeys(scans_below(given), reading)):
-        raise MienError(f"{given} holds no scan of a kind that mien reads")
-    return list(found.items())
+    return list((own or dict.fromkeys(_scans_in(given), reading)).items())
+
+
+def scan_files(given: Sequence[Path]) -> list[Path]:
+    """The files that were given, with each folder replaced by the scans in and below it."""
+    return [file for path in given for file in (_scans_in(path) if path.is_dir() else [path])]
+
+
+def _scans_in(folder: Path) -> list[Path]:
+    from mien.datasets import scans_below
+
+    if not (found := scans_below(folder)):
+        raise MienError(f"{folder} holds no scan of a kind that mien reads")
+    return found
 
 
 def _aligned_paths(scans: list[Path], aligned: Path) -> dict[Path, Path]:

@@ -44,9 +44,9 @@ def serve(
         Option(metavar="URL", help="Post each match at a door here, signed with MIEN_WEBHOOK_SECRET."),
     ] = None,
 ) -> None:
-    """Serve the HTTP API and the desk's page. The admin token is MIEN_TOKEN, or is made and shown once.
+    """Serve the HTTP API and the desk's page.
 
-    The options for reading scans apply to --camera.
+    The admin token is MIEN_TOKEN, or is made and shown once. The options for reading scans apply to --camera.
 
     Example: mien serve --gallery people.db
     """
@@ -56,8 +56,10 @@ def serve(
         from mien.service.policy import Policy
         from mien.service.server import Address, run
         from mien.service.webhook import Webhook
-    from mien.cameras import read_frames
+    from mien.cameras import check_source, read_frames
 
+    if camera:
+        check_source(camera, reading, topic)
     secret = os.environ.get("MIEN_WEBHOOK_SECRET", "").strip()
     policy = Policy(fmr, fpir, liveness, Webhook(webhook, secret) if webhook else None)
     address = Address(host, port, tls_cert, tls_key, behind_tls_proxy)

@@ -46,7 +46,8 @@ def sampling(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Compare random, systematic and stratified sub-sampling, by ICP and by statistics.
+    """Compare three ways of sub-sampling a scan. They are random, systematic and stratified, and are
+    judged by ICP and by statistics.
 
     Example: mien study sampling scans/ --out study/
     """

@@ -27,7 +27,7 @@ def train(
     datasets: Annotated[
         list[Path],
         Argument(
-            metavar="DATASET...",
+            metavar="DATASET",
             help="Datasets, or the ICT-FaceKit model to generate people from.",
         ),
     ],

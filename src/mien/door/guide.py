@@ -7,6 +7,7 @@ from mien.door.watcher import Clip, Watcher
 from mien.errors import NoFaceError, Refusal
 from mien.face.tracking import Fusion
 from mien.gallery.enrolment import cover_refusal
+from mien.gallery.gallery import Gallery
 from mien.model.bursts import agreement
 from mien.model.model import Model
 from mien.model.template import EncodedFace, combine
@@ -31,11 +32,13 @@ class Progress:
 
 
 class Guide:
-    """Leads one person through their enrolment. It starts again if they leave or someone takes their
-    place."""
+    """Leads one person through their enrolment. It starts again if they leave or someone takes their place.
 
-    def __init__(self, model: Model) -> None:
-        self._watcher = Watcher(model)
+    Give it the gallery that they are to be enrolled in, or that gallery's model. It enrols nobody by itself.
+    """
+
+    def __init__(self, gallery: Gallery | Model) -> None:
+        self._watcher = Watcher(gallery if isinstance(gallery, Model) else gallery.model)
         self._views: dict[str, Clip] = {}
         self._doubts = 0
         self.clip: Clip | None = None  # The newest view of the present face.
