@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from mien.arrays import Floats
+from mien.depth_frames import DepthFrame
 from mien.errors import ScanError, ScanFault
-from mien.jit import kernel
 from mien.lens import Distortion
 from mien.memory import reserve
 
@@ -19,6 +19,7 @@ _SHORTEST_FOCAL = 0.15  # As a share of the image's width: a view 147° wide.
 _FEWEST_COUNTS_PER_METRE = 20.0
 _COARSEST_COUNT_M = 0.01  # A smaller size of a count is in metres, and a larger one in millimetres.
 _MOST_KEPT_RAYS = 2_100_000  # The rays of a frame up to full HD are worked out once, and not for each frame.
+_DEEPEST_MM = 1e12  # Anything deeper stands for no reading, as infinity does.
 
 
 @dataclass(frozen=True)
@@ -101,21 +102,26 @@ class Intrinsics:
         """Each pixel's ray as x/z and y/z. Both broadcast to (height, width), and must not be changed."""
         reserve(30 * (self.width + self.height))
         if self.distortion is None:
-            x, y = _places(self)
-            return x.astype(np.float32), y.astype(np.float32)
+            return _straight_rays(self)
         reserve(8 * self.width * self.height)
         return (_kept_rays if self.width * self.height <= _MOST_KEPT_RAYS else _bent_rays)(self)
 
     def unproject(self, depth: Floats, mm_per_count: float = 1.0) -> Floats:
         """The (rows, columns) depths above 0, row by row, as (N, 3) points: x right, y down, z away."""
-        reserve(5 * depth.size)
+        return self.frame(depth, mm_per_count).every(1)
+
+    def frame(self, depth: Floats, mm_per_count: float) -> DepthFrame:
+        """A copy of the (rows, columns) depths, ready to be unprojected."""
+        reserve(7 * depth.size)
         same = depth.shape == (self.height, self.width)
         across, down = (self if same else replace(self, width=depth.shape[1], height=depth.shape[0])).rays()
         with np.errstate(over="ignore", invalid="ignore"):
-            frame = np.require(depth, np.float32, ["C", "W", "A"])
-            readings = int(np.count_nonzero(frame > 0))
+            counts: Floats = np.array(depth, np.uint16 if depth.dtype == np.uint16 else np.float32, order="C")
+            if counts.dtype == np.float32:
+                counts[~((counts > 0) & (counts < _DEEPEST_MM / mm_per_count))] = 0
+        readings = int(np.count_nonzero(counts))
         reserve(12 * readings)
-        return _unproject(frame, across, down, mm_per_count, readings)
+        return DepthFrame(counts, across, down, mm_per_count, readings)
 
 
 def _wrong(message: str) -> ScanError:
@@ -124,10 +130,16 @@ def _wrong(message: str) -> ScanError:
 
 def _places(camera: Intrinsics) -> tuple[Floats, Floats]:
     """The pixels' (1, width) and (height, 1) distances from the principal point, in focal lengths."""
-    rows, columns = np.ogrid[: camera.height, : camera.width]
+    rows, columns = np.arange(camera.height)[:, None], np.arange(camera.width)[None]
     with np.errstate(over="ignore"):
         x, y = (columns - camera.cx) / camera.fx, (rows - camera.cy) / camera.fy
     return x.clip(-1e6, 1e6), y.clip(-1e6, 1e6)
+
+
+@lru_cache(maxsize=4)
+def _straight_rays(camera: Intrinsics) -> tuple[Floats, Floats]:
+    x, y = _places(camera)
+    return x.astype(np.float32), y.astype(np.float32)
 
 
 def _bent_rays(camera: Intrinsics) -> tuple[Floats, Floats]:
@@ -142,17 +154,3 @@ def _bent_rays(camera: Intrinsics) -> tuple[Floats, Floats]:
 
 
 _kept_rays = lru_cache(maxsize=4)(_bent_rays)
-
-
-@kernel
-def _unproject(depth: Floats, across: Floats, down: Floats, mm_per_count: float, readings: int) -> Floats:
-    """`across` and `down` are whole images of rays, or for a pinhole one row and one column."""
-    points, count = np.empty((readings + 1, 3), np.float32), np.uint32(0)
-    step = np.uint32(down.shape[1] > 1)
-    for row in range(depth.shape[0]):
-        x, y = across[min(row, len(across) - 1)], down[row]
-        for column in range(np.uint32(depth.shape[1])):
-            z = depth[row, column] * np.float32(mm_per_count)
-            points[count, 0], points[count, 1], points[count, 2] = z * x[column], z * y[step * column], z
-            count += np.uint32(depth[row, column] > 0)
-    return points[:count]

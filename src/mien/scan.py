@@ -107,16 +107,10 @@ class Scan:
         intrinsics.check_lens()
         camera = intrinsics.rescaled(frame.shape[1], frame.shape[0])
         mm_per_count = 1000.0 if _in_metres(frame) else camera.mm_per_count()
-        if (
-            frame.dtype == np.uint16
-            and camera.distortion is None
-            and (readings := int(np.count_nonzero(frame)))
-        ):
-            reserve(frame.nbytes + 12 * readings)
-            scan, (across, down) = cls._at_a_camera(photo), camera.rays()
-            scan._frame = DepthFrame(frame.copy(), across.ravel(), down.ravel(), mm_per_count, readings)
-        else:
-            scan = cls(camera.unproject(frame, mm_per_count), units="mm", viewpoint=(0, 0, 0), photo=photo)
+        scan = cls._at_a_camera(photo)
+        scan._frame = camera.frame(frame, mm_per_count)
+        if not scan.count:
+            raise EmptyScanError("the scan has no valid points")
         scan.intrinsics, scan.time = camera, time
         return scan.mirrored() if mirrored else scan
 
@@ -137,15 +131,21 @@ class Scan:
     @property
     def count(self) -> int:
         """The number of points."""
-        return len(self.points) if (frame := self._unread) is None else frame.readings
+        return len(self.points) if (frame := self._frame) is None else frame.readings
 
     def every(self, stride: int) -> Floats:
         """The same as `points[::stride]`."""
-        return self.points[::stride] if (frame := self._unread) is None else frame.every(stride)
+        return self.points[::stride] if (frame := self._frame) is None else frame.every(stride)
 
-    def around(self, corners: Callable[[], Floats]) -> Floats:
-        """At least those of the points, in their order, that lie in the convex hull of (N, 3) `corners`."""
-        return self.points if (frame := self._unread) is None else frame.around(corners())
+    def around(self, corners: Callable[[], Floats], spacing: float = 0.0) -> Floats:
+        """At least those of the points, in their order, that lie in the convex hull of (N, 3) `corners`. A
+        frame may leave some out, if the rest are still within `spacing` of each other."""
+        return self.points if (frame := self._frame) is None else frame.around(corners(), spacing)
+
+    def near(self, distance: float, count: int) -> Floats:
+        """Of an even sample of at least `count` points, at least those within `distance` of the viewpoint."""
+        frame = self._frame
+        return self.every(odd_stride(self.count, count)) if frame is None else frame.before(distance, count)
 
     def digest(self) -> bytes:
         """A few thousand of its readings, which are enough to tell two frames of a camera apart."""
@@ -160,11 +160,12 @@ class Scan:
         vars(part).pop("extent", None)
         return part
 
-    def thinned(self, stride: int) -> Self:
-        """Every so many of a cloud's points as a scan, with no photo."""
+    def thinned(self, count: int) -> Self:
+        """At least `count` of a cloud's points, as a scan with no photo. A mesh stays whole."""
+        if self.triangles is not None or (stride := odd_stride(self.count, count)) == 1:
+            return self
         part = self.with_points(self.every(stride))
-        if self.viewpoint is None:
-            part.extent = self.extent
+        part.extent = self.extent
         return part
 
     @cached_property
@@ -172,10 +173,6 @@ class Scan:
         """The middle, and the distance from it within which nine points in ten lie. A few hundred points tell
         that, in a way that stray ones do not upset."""
         return extent_of(self.every(self.count // 400 + 1))
-
-    @property
-    def _unread(self) -> DepthFrame | None:
-        return None if "points" in vars(self) else self._frame
 
     @classmethod
     def empty_frame(cls, time: float | None = None) -> Self:
@@ -188,7 +185,7 @@ class Scan:
         """The scan and its photo, with left and right exchanged."""
         twin, flip = copy.copy(self), np.array([-1, 1, 1], np.float32)
         reserve(self.points.nbytes)
-        twin.points, twin.origin = self.points * flip, self.origin * flip
+        twin.points, twin.origin, twin._frame = self.points * flip, self.origin * flip, None
         for name in ("photo", "extent"):
             vars(twin).pop(name, None)
         twin._load_photo, twin._kept = lambda: self.photo and self.photo.mirrored(), None
@@ -238,6 +235,11 @@ class Scan:
     def __repr__(self) -> str:
         triangles = 0 if self.triangles is None else len(self.triangles)
         return f"Scan({self.count} points, {triangles} triangles)"
+
+
+def odd_stride(points: int, wanted: int) -> int:
+    """The stride that leaves at least so many points. An odd one does not line up with a frame's columns."""
+    return max(points // wanted - 1, 0) | 1
 
 
 def stated_scale(units: str | None, scale: float | None) -> float | None:

@@ -6,6 +6,7 @@ from mien.geometry.cells import thin
 from mien.geometry.cropping import box, crop
 from mien.geometry.pose import Pose
 from mien.geometry.registration import DeformableSurface, Registration
+from mien.scan import odd_stride
 
 # The face with a margin: chin and forehead, but no ears.
 FACE_BOX = box((-80, -90, -95), (80, 90, 25))
@@ -19,9 +20,9 @@ _REGISTRATION_POINTS = 900
 
 def surroundings(surface: Surface, guess: Pose) -> Floats:
     """An even spread of points around a guessed face, in the guess's frame."""
-    points = surface.points(guess, _GUESS_BOX, 0.8 * _GUESS_VOXEL_MM)
+    points = surface.points(guess, _GUESS_BOX, 0.8 * _GUESS_VOXEL_MM, thinned=True)
     # A mesh's points come in an order that a stride would line up with.
-    stride = 1 if surface.scan.triangles is not None else max(len(points) // _GUESS_POINTS - 1, 0) | 1
+    stride = 1 if surface.scan.triangles is not None else odd_stride(len(points), _GUESS_POINTS)
     return thin(points[::stride], _GUESS_VOXEL_MM).points
 
 

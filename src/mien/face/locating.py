@@ -11,7 +11,7 @@ from mien.errors import NoFaceError, Refusal
 from mien.face.bystanders import BEHIND_MM, nearest_people
 from mien.face.face import Face
 from mien.face.finder import Finder, Sighting
-from mien.face.surface import Surface, sparser
+from mien.face.surface import Surface
 from mien.face.units import likely_scales, too_sparse, trial_scales
 from mien.geometry.strays import without_strays
 from mien.scan import Scan
@@ -127,7 +127,7 @@ def _sightings(finder: Finder, surface: Surface) -> list[Sighting]:
 
 def _fitting_scales(finder: Finder, scan: Scan, tried: list[float]) -> Iterator[float]:
     """Scales in millimetres per unit at which something in the scan would be a face of the mean size."""
-    sparse = scan if scan.viewpoint is not None else sparser(scan, _POINTS_AT_A_TRIAL_SCALE)
+    sparse = scan if scan.viewpoint is not None else scan.thinned(_POINTS_AT_A_TRIAL_SCALE)
     for scale in trial_scales(scan, tried):
         for sighting in finder.sightings(Surface(sparse, scale), thorough=False):
             yield scale / sighting.size

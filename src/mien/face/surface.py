@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -28,15 +27,18 @@ class Surface:
     mm_per_unit: float
     range_mm: float = _SENSOR_RANGE_MM
 
-    def vertices(self, pose: Pose, bounds: Floats) -> Floats:
-        """The measured points within `bounds` of the frame `pose`, in that frame."""
-        near = self.scan.around(lambda: pose.to_world(corners_of(bounds)) / self.mm_per_unit)
+    def vertices(self, pose: Pose, bounds: Floats, spacing_mm: float = 0.0) -> Floats:
+        """The measured points within `bounds` of the frame `pose`, in that frame. Those of a depth frame
+        are thinned to about `spacing_mm`."""
+        near = self.scan.around(
+            lambda: pose.to_world(corners_of(bounds)) / self.mm_per_unit, spacing_mm / self.mm_per_unit
+        )
         return crop(near, pose, bounds, self.mm_per_unit)
 
-    def points(self, pose: Pose, bounds: Floats, spacing_mm: float) -> Floats:
+    def points(self, pose: Pose, bounds: Floats, spacing_mm: float, thinned: bool = False) -> Floats:
         """The same, with a mesh's triangles filled to about `spacing_mm`, so that meshes and clouds
-        take one path from here on."""
-        vertices = self.vertices(pose, bounds)
+        take one path from here on. A frame keeps all its points unless it is `thinned`."""
+        vertices = self.vertices(pose, bounds, spacing_mm * thinned)
         if self.scan.triangles is None:
             return vertices
         filling = fill_triangles(self.vertices(pose, EVERYWHERE), self.scan.triangles, bounds, spacing_mm)
@@ -46,36 +48,26 @@ class Surface:
         """The same scan, with every length divided by `size`."""
         return Surface(self.scan, self.mm_per_unit / size)
 
-    @cached_property
     def sampled(self) -> "Surface":
-        """The surface with as few points as searching it needs."""
-        count = _POINTS_OF_A_VIEW
-        if self.scan.viewpoint is None:
-            count = max(_POINTS_OF_A_BUST, round((self.scan.extent[1] * self.mm_per_unit / _SAMPLE_MM) ** 2))
-        return Surface(sparser(self.scan, count), self.mm_per_unit)
+        """The surface with as few points as searching all of it needs."""
+        count = max(_POINTS_OF_A_BUST, round((self.scan.extent[1] * self.mm_per_unit / _SAMPLE_MM) ** 2))
+        return Surface(self.scan.thinned(count), self.mm_per_unit)
 
-    def within(self, range_mm: float) -> Floats:
-        """A sample of a single view's points within a range, in millimetres from the sensor."""
-        assert self.scan.viewpoint is not None
-        return within(self.sampled.scan.points, self.scan.viewpoint, self.mm_per_unit, range_mm)
+    def within(self, range_mm: float, count: int = _POINTS_OF_A_VIEW) -> Floats:
+        """Of about `count` points of a single view, those within a range, in millimetres from the sensor."""
+        scan, scale = self.scan, self.mm_per_unit
+        assert scan.viewpoint is not None
+        return within(
+            np.ascontiguousarray(scan.near(range_mm / scale, count)), scan.viewpoint, scale, range_mm
+        )
 
     def foreground(self, depth_mm: float) -> "Surface":
-        """A single view, to be searched only so far behind the nearest things in it."""
-        assert self.scan.viewpoint is not None
-        points = self.sampled.scan.points
-        offsets = points[:: len(points) // 1000 + 1] - self.scan.viewpoint
-        squares, nearest = np.einsum("pk,pk->p", offsets, offsets), len(offsets) // 100
-        reach_mm = math.sqrt(np.partition(squares, nearest)[nearest]) * self.mm_per_unit + depth_mm
-        return Surface(self.sampled.scan, self.mm_per_unit, min(reach_mm, self.range_mm))
+        """A single view, to be searched only so far behind its nearest hundredth."""
+        points = self.within(self.range_mm, 1000)
+        squares, nearest = np.vecdot(points, points), len(points) // 100
+        reach_mm = math.sqrt(np.partition(squares, nearest)[nearest]) + depth_mm if len(points) else math.inf
+        return Surface(self.scan, self.mm_per_unit, min(reach_mm, self.range_mm))
 
     @property
     def viewpoint_mm(self) -> Floats | None:
         return None if self.scan.viewpoint is None else self.scan.viewpoint.astype(float) * self.mm_per_unit
-
-
-def sparser(scan: Scan, count: int) -> Scan:
-    """At least `count` of a cloud's points. An odd stride does not line up with a frame's columns."""
-    stride = (scan.count // count - 1) | 1
-    if stride <= 1 or scan.triangles is not None:
-        return scan
-    return scan.thinned(stride)

@@ -41,7 +41,7 @@ def patches_of(surface: Surface, stride: int = 1) -> list[Iterator[Patches]]:
         points = surface.within(surface.range_mm)
     else:
         centre = surface.scan.extent[0] * surface.mm_per_unit if centre is None else centre
-        points = surface.sampled.points(Pose(IDENTITY.axes, centre), _SCAN_RANGE, 0.8 * VOXEL_MM)
+        points = surface.sampled().points(Pose(IDENTITY.axes, centre), _SCAN_RANGE, 0.8 * VOXEL_MM)
 
     def placed(half: Iterator[Patches]) -> Iterator[Patches]:
         for images, axes, origins in half:

@@ -67,4 +67,4 @@ def _text(statement: sql.ClauseElement) -> str:
 
 @cache
 def _row_type(query: sql.Select[Any]) -> Any:
-    return namedtuple("Row", query.selected_columns.keys())  # type: ignore[misc]
+    return namedtuple("Row", query.selected_columns.keys())

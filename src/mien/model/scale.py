@@ -49,8 +49,10 @@ class Calibration(BaseModel):
         return self._along(np.array(self.tails), similarities, row_qualities, column_qualities)
 
     def _along(self, lines: Floats, *arrays: Floats) -> Floats:
-        plain = (np.ascontiguousarray(array, np.float32) for array in arrays)
-        return _standardise(*plain, np.array([*self.mean, *self.spread, *self.shortfalls]), lines)
+        similarities, rows, columns = (np.ascontiguousarray(array, np.float32) for array in arrays)
+        return _standardise(
+            similarities, rows, columns, np.array([*self.mean, *self.spread, *self.shortfalls]), lines
+        )
 
 
 def threshold_for(fmr: float) -> float:

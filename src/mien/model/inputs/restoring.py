@@ -44,7 +44,7 @@ class Components:
         """The (N, V) reliefs of (N, V) `heights`, from the finder's `fitted` shapes. They are 0 outside the
         oval."""
         seen = (heights - self.mean) / self.errors_mm
-        relief = (first_guess(heights, fitted) - self.mean) / self.errors_mm
+        relief: Floats = (first_guess(heights, fitted) - self.mean) / self.errors_mm
         for _ in range(_ROUNDS):
             relief = _drawn_to(relief @ self.axes @ self.axes.T, seen, _OUTLIER_ERRORS)
         return relief * np.where(oval(GRID).ravel(), self.errors_mm, 0)
