@@ -1,6 +1,13 @@
 """Files that are more than one list of points: scenes, archives, compressed meshes and splats."""
 
+import base64
+import copy
 import gzip
+import io
+import json
+import struct
+import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -124,6 +131,7 @@ def boastful_zip():
     ("data", "code"),
     [
         (zipped(APP_EXPORT | {"other.ply": "ply"}), "several scans"),
+        (zipped({"scan.xyz": "1 2 3\n", "Scan.xyz": "4 5 6\n"}), "several scans"),
         (zipped({"photo.png": TEXTURE, "inner.zip": zipped(APP_EXPORT)}), "unknown format"),
         (zipped(APP_EXPORT, zipfile.ZIP_BZIP2), "unsupported"),
         (zipped(APP_EXPORT, zipfile.ZIP_STORED).replace(b"v 0 1 0", b"v 0 7 0"), "unreadable"),
@@ -187,15 +195,48 @@ def test_usdz_follows_layers_inside_it_and_none_outside(root, read, tmp_path):
         read("a.usdz", zipped({"root.usda": root.format(tmp_path / "other.usda")}))
 
 
-def test_a_metered_caller_gets_the_same_scan_from_a_capped_process():
-    data, charges = (ENCODED / "draco.glb").read_bytes(), []
+def test_a_metered_caller_is_charged_for_the_capped_process_and_gets_the_photo():
+    charges = []
     with metered(charges.append):
-        scan = parse(Source("a.zip", zipped({"a.glb": data})))
-        with pytest.raises(mien.ScanError, match=r"^b\.usdz: it is not a whole zip"):
-            parse(Source("b.usdz", b"PK\3\4"))
-    plain = parse(Source("a.glb", data))
-    assert np.array_equal(scan.points[scan.triangles], plain.points[plain.triangles])
-    assert max(charges) > 250e6
+        scan = parse(Source("a.zip", zipped({"a.glb": (ENCODED / "draco.glb").read_bytes()})))
+    assert (max(charges) > 100e6, scan.photo.colours[scan.points[:, 1].argmax()].tolist()) == (True, RED)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux caps memory, and has files in memory.")
+@pytest.mark.parametrize("section", [b"FIELDS", b"PATHS"])
+def test_a_usdz_with_a_wrong_count_takes_neither_memory_nor_disk(section, read, monkeypatch, tmp_path):
+    """Left to itself, the library takes 1 to 3 GB for these."""
+    whole = usdz(CORNER, [[0, 1, 2]])
+    layer = bytearray(zipfile.ZipFile(io.BytesIO(whole)).read("scan.usdc"))
+    (start,) = struct.unpack_from("<Q", layer, layer.rindex(section + b"\0") + 16)
+    struct.pack_into("<Q", layer, start, 100_000_000)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    with pytest.raises(mien.ScanError, match="takes over 100 MB"):
+        read("a.usdz", zipped({"scan.usdc": bytes(layer)}))
+    assert read("b.usdz", whole).points.tolist() == CORNER.tolist()
+
+
+def test_the_draco_meshes_of_a_scene_are_each_decoded_once(read):
+    data = (ENCODED / "draco.glb").read_bytes()
+    (size,) = struct.unpack_from("<I", data, 12)
+    tree, one = json.loads(data[20 : 20 + size]), read("a.glb", data)
+    tree["buffers"][0]["uri"] = f"data:;base64,{base64.b64encode(data[28 + size :]).decode()}"
+    primitives = tree["meshes"][0]["primitives"]
+    primitives.append(copy.deepcopy(primitives[0]))
+    packed = primitives[1]["extensions"]["KHR_draco_mesh_compression"]
+    tree["bufferViews"].append(tree["bufferViews"][packed["bufferView"]])
+    packed["bufferView"], charges = len(tree["bufferViews"]) - 1, []
+    with metered(charges.append):
+        two = read("a.gltf", json.dumps(tree))
+    assert np.array_equal(two.points[two.triangles], np.tile(one.points[one.triangles], (2, 1, 1)))
+    assert sum(charges) < 2 * max(charges)
+
+
+def test_a_small_gltf_cannot_multiply_its_work_without_end(read):
+    lines = {"nodes": [{"mesh": 0}] * 20_000, "meshes": [{"primitives": [{"mode": 1}] * 20_000}]}
+    with pytest.raises(mien.ScanError) as raised:
+        read("a.gltf", json.dumps(lines))
+    assert raised.value.code == "too large"
 
 
 def test_without_the_extra_one_file_gives_the_install_command_and_the_batch_goes_on():

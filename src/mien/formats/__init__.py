@@ -9,7 +9,7 @@ from pathlib import Path
 from mien.errors import ScanError, ScanFault
 from mien.formats.folders import DiskFolder, open_limited, read_whole
 from mien.formats.intrinsics import read_intrinsics
-from mien.formats.source import ReadOptions, Source, UnmeteredError
+from mien.formats.source import ReadOptions, Source
 from mien.scan import Intrinsics, Scan, stated_scale
 
 # The module that reads each file ending. They are imported on use, so that commands start fast.
@@ -132,12 +132,7 @@ def read_file(path: Path, options: ReadOptions, consulted: list[Path] | None = N
 
 def parse(source: Source) -> Scan:
     """Read a file that is already in memory. With no `source.folder`, nothing else is opened."""
-    try:
-        scan = decode(source)
-    except UnmeteredError:
-        from mien.formats import contained
-
-        scan = contained.read(source)
+    scan = decode(source)
     if scan.mm_per_unit is None:
         scan.mm_per_unit = source.options.mm_per_unit
     return scan.mirrored() if source.options.mirrored else scan

@@ -35,12 +35,18 @@ class Archive:
         reserve(_BYTES_PER_MEMBER * count)
         with _unzipping():
             self._zip = zipfile.ZipFile(io.BytesIO(data))
-        self.members = {
-            PurePosixPath(*parts): member
+        listed = [
+            (PurePosixPath(*parts), member)
             for member in self._zip.infolist()
             if (parts := PureWindowsPath(member.filename.lower()).parts)
             and not (member.is_dir() or any(part.startswith((".", "__macosx")) for part in parts))
-        }
+        ]
+        self.members = dict(listed)
+        if twice := next((own for path, own in listed if own.CRC != self.members[path].CRC), None):
+            raise ScanError(
+                f"it holds two files named {twice.filename[-60:]}; unpack it and choose one",
+                ScanFault.SEVERAL_SCANS,
+            )
         size = sum(member.file_size for member in self._zip.infolist())
         if size > MAX_BYTES:
             raise ScanError(

@@ -1,72 +1,82 @@
-"""Reading a file in a process of its own, whose memory and time are capped.
+"""Decoding in another process, whose memory and time are capped.
 
-The libraries for Draco and USD allocate whatever a file asks for, and may crash on a crafted one. A caller
-that meters its memory, as the service does, is kept apart from both.
+The libraries for Draco and USD allocate whatever a file asks for, and may crash on a damaged one. So they
+never run in the caller's process. Starting one takes far longer than a job does, so it is kept for the next.
 """
 
-import io
-import json
+import atexit
+import os
 import subprocess
 import sys
-from pathlib import Path
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
-from mien.errors import ScanError, ScanFault
-from mien.formats import decode
-from mien.formats.source import Source
+from mien.errors import ScanError, ScanFault, needs_formats_extra
+from mien.formats import worker
 from mien.memory import reserve
-from mien.scan import Scan
 
-# Room for a million compressed triangles, and more for a larger file.
-_BASE_BYTES, _BYTES_PER_BYTE = 250_000_000, 8
-_INTERPRETER_BYTES = 120_000_000
-_MOST_S = 30
+_BASE_BYTES, _INTERPRETER_BYTES = 100_000_000, 80_000_000
+_BASE_S, _BYTES_PER_S = 30, 20_000_000
+_MOST_KEPT_BYTES = 200_000_000  # A process that may have grown by more than this is not kept.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "PXR_WORK_THREAD_LIMIT": "1"}  # Stacks count toward the cap.
+_idle: dict[int, list[subprocess.Popen[bytes]]] = {}  # By the process that started them, in case of a fork.
 
 
-def read(source: Source) -> Scan:
-    """The scan's surface, without its photo."""
-    allowance = _BASE_BYTES + _BYTES_PER_BYTE * len(source.data)
+def decoded(
+    library: str, about: Any, data: Sequence[bytes | memoryview], needed_bytes: int
+) -> worker.Message:
+    """Have `worker` run its job for the library. A sound file takes at most about `needed_bytes`."""
+    with needs_formats_extra():
+        if find_spec(library) is None:
+            raise ModuleNotFoundError(name=library)
+    allowance = _BASE_BYTES + needed_bytes
     reserve(_INTERPRETER_BYTES + allowance)
-    command = [sys.executable, "-P", "-m", __name__, str(allowance), Path(source.name).suffix]
+    process, kept = _take(), False
+    deadline = threading.Timer(_BASE_S + needed_bytes / _BYTES_PER_S, process.kill)
     try:
-        child = subprocess.run(command, input=source.data, capture_output=True, timeout=_MOST_S, check=True)
-    except subprocess.SubprocessError as error:
+        deadline.start()
+        assert process.stdin is not None
+        worker.send(process.stdin, [library, allowance], [])
+        worker.send(process.stdin, about, [np.frombuffer(part, np.uint8) for part in data])
+        (fault, answer), arrays = worker.receive(process.stdout)
+        if fault is not None:
+            raise ScanError(answer, ScanFault(fault))
+        kept = allowance <= _MOST_KEPT_BYTES
+        return answer, arrays
+    except (EOFError, OSError) as error:
         raise ScanError(
-            f"{source.name}: it is damaged, or takes over {allowance:,} bytes or {_MOST_S} s to decode"
+            f"it is damaged, or takes over {allowance // 10**6:,} MB or {deadline.interval:.0f} s to decode"
         ) from error
-    if child.stdout.startswith(b"["):
-        message, code = json.loads(child.stdout)
-        raise ScanError(message, ScanFault(code)).within(source.name)
-    with np.load(io.BytesIO(child.stdout)) as arrays:
-        scan = Scan(arrays["points"], arrays["triangles"])
-        scan.origin = scan.origin + arrays["origin"]
-    return scan
+    finally:
+        deadline.cancel()
+        _idle[os.getpid()].append(process) if kept else _stop(process)
 
 
-def _cap_memory(allowance_bytes: int) -> None:
-    """Only Linux both reports and caps a process's data."""
-    if sys.platform == "linux":
-        import resource
-
-        used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-        cap = used + allowance_bytes if hard == resource.RLIM_INFINITY else min(used + allowance_bytes, hard)
-        resource.setrlimit(resource.RLIMIT_DATA, (cap, hard))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash must not leave a face on the disk.
-
-
-def _main(allowance_bytes: int, name: str) -> None:
-    _cap_memory(allowance_bytes)
-    try:
-        scan = decode(Source(name, sys.stdin.buffer.read()))
-    except ScanError as error:
-        print(json.dumps([str(error).removeprefix(f"{name}: "), error.code]))
-    else:
-        triangles = np.empty((0, 3), int) if scan.triangles is None else scan.triangles
-        np.savez(whole := io.BytesIO(), points=scan.points, triangles=triangles, origin=scan.origin)
-        sys.stdout.buffer.write(whole.getbuffer())
+def _take() -> subprocess.Popen[bytes]:
+    with suppress(IndexError):
+        while (process := _idle.setdefault(os.getpid(), []).pop()).poll() is not None:
+            _stop(process)
+        return process
+    return subprocess.Popen(
+        [sys.executable, "-P", worker.__file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
+    )
 
 
-if __name__ == "__main__":
-    _main(int(sys.argv[1]), f"scan{sys.argv[2]}")
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError), process:
+        process.kill()
+
+
+@atexit.register
+def _stop_idle() -> None:
+    for process in _idle.pop(os.getpid(), ()):
+        _stop(process)

@@ -18,7 +18,9 @@ from mien.scan import MAX_POINTS, Photo, Scan, check_point_count
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 _KNOWN_EXTENSIONS = (DRACO, *MESHOPT, "KHR_mesh_quantization")
 _LOOKS = re.compile(r"material|texture|light|techniques", re.IGNORECASE)  # These leave the shape alone.
-_MOST_MOVES = 10 * MAX_POINTS  # Points times the morph targets that move them, in the whole scene.
+# A scene may use a mesh many times, so its size does not bound the work. That is counted in moves of a point.
+_MOST_MOVES = 10 * MAX_POINTS
+_MOVES_PER_ITEM = 100  # What it costs to look at one primitive, morph weight or joint.
 
 
 def read(source: Source) -> Scan:
@@ -35,22 +37,32 @@ def read(source: Source) -> Scan:
         placed = _placed(tree, nodes)
         for node, transform in ((nodes[index], placed[index]) for index in placed if "mesh" in nodes[index]):
             mesh = tree["meshes"][node["mesh"]]
-            weights = {n: float(w) for n, w in enumerate(node.get("weights", mesh.get("weights", []))) if w}
+            given = node.get("weights", mesh.get("weights", []))
+            moves = _within_limit(moves + _MOVES_PER_ITEM * (len(mesh["primitives"]) + len(given)))
+            weights = {n: float(w) for n, w in enumerate(given) if w}
             for primitive in mesh["primitives"]:
                 if primitive.get("mode", _TRIANGLES) not in (_POINTS, _TRIANGLES, _STRIP, _FAN):
                     continue
                 points = document.attribute(primitive, "POSITION")
                 check_point_count(len(points))
-                if (moves := moves + (len(points) + 1000) * len(weights)) > _MOST_MOVES:
-                    raise ScanError("it has more morph targets than the limit", ScanFault.TOO_LARGE)
-                points = _morphed(document, primitive, points, weights)
                 skinned = "skin" in node and "JOINTS_0" in primitive["attributes"]
+                skin = tree["skins"][node["skin"]] if skinned else {"joints": ()}
+                passes = len(weights) + skinned * len(primitive["attributes"])
+                moves += (len(points) + 1000) * passes + _MOVES_PER_ITEM * len(skin["joints"])
+                _within_limit(moves)
+                points = _morphed(document, primitive, points, weights)
                 if skinned:
-                    points = _skinned(document, primitive, points, tree["skins"][node["skin"]], placed)
+                    points = _skinned(document, primitive, points, skin, placed)
                 triangles = _triangles(document, primitive, len(points))
                 parts.add(points, triangles, np.eye(4) if skinned else transform)
                 surfaces.append(primitive)
     return Scan(*parts.joined(), photo=lambda: _photo(document, surfaces))
+
+
+def _within_limit(moves: int) -> int:
+    if moves > _MOST_MOVES:
+        raise ScanError("it has more parts, morph targets or joints than the limit", ScanFault.TOO_LARGE)
+    return moves
 
 
 def _placed(tree: dict[str, Any], nodes: list[dict[str, Any]]) -> dict[int, Floats]:

@@ -1,7 +1,9 @@
 """The arrays of a glTF file: buffers, views and accessors, whether plain, sparse or compressed."""
 
 import struct
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 from urllib.parse import unquote
 
@@ -9,15 +11,19 @@ import numpy as np
 import pybase64
 
 from mien.errors import ScanError, ScanFault, needs_formats_extra
+from mien.formats import contained
 from mien.formats.folders import MAX_BYTES, Companion
 from mien.formats.packed import parse_json
-from mien.formats.source import Source, need, unmetered
+from mien.formats.source import Source, need
 from mien.memory import reserve
+from mien.scan import check_point_count
 
 DRACO = "KHR_draco_mesh_compression"
 MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+# What Draco takes to decode a mesh, by the points that it claims to have and by its size. The lower counts.
+_DRACO_BYTES_PER_POINT, _DRACO_BYTES_PER_BYTE = 400, 1000
 
 
 @dataclass
@@ -28,7 +34,6 @@ class Document:
     tree: dict[str, Any]
     buffers: dict[int, memoryview]
     _views: dict[int, memoryview] = field(default_factory=dict)
-    _dracos: dict[int, Any] = field(default_factory=dict)
     _unpacked_bytes: int = 0
 
     @classmethod
@@ -81,13 +86,13 @@ class Document:
         index, packed = primitive["attributes"][name], primitive.get("extensions", {}).get(DRACO)
         if not packed or name not in packed["attributes"]:
             return self.array(index)
-        values = self._from_draco(packed).get_attribute_by_unique_id(packed["attributes"][name])["data"]
+        values = self._dracos[packed["bufferView"]][packed["attributes"][name]]
         return self._normalised(values, self.tree["accessors"][index])
 
     def corners(self, primitive: dict[str, Any]) -> np.ndarray | None:
         """A primitive's vertex indices in a row, if it has any."""
         if packed := primitive.get("extensions", {}).get(DRACO):
-            return np.asarray(self._from_draco(packed).faces, np.uint32).ravel()
+            return self._dracos[packed["bufferView"]][None]
         return self.array(primitive["indices"]).ravel() if "indices" in primitive else None
 
     def _part(self, view: dict[str, Any]) -> memoryview:
@@ -99,7 +104,8 @@ class Document:
                     f"its buffer {uri[:80]!r} is not beside it; export a single .glb file",
                     ScanFault.NEEDS_COMPANION,
                 )
-            self.buffers[view["buffer"]] = memoryview(file.read())
+            self.buffers[view["buffer"]] = memoryview(data := file.read())
+            self._count(len(data))  # Any number of buffers may name one file.
         start = view.get("byteOffset", 0)
         part = self.buffers[view["buffer"]][start : start + view["byteLength"]]
         if start < 0 or len(part) != view["byteLength"]:
@@ -121,11 +127,14 @@ class Document:
         return np.divide(values, np.iinfo(values.dtype).max, dtype=np.float32)
 
     def _spend(self, size_bytes: int) -> None:
-        """Count memory that the file's own size does not bound."""
+        """Count and reserve memory that the file's own size does not bound."""
+        self._count(size_bytes)
+        reserve(size_bytes)
+
+    def _count(self, size_bytes: int) -> None:
         self._unpacked_bytes += max(size_bytes, 0)
         if self._unpacked_bytes > MAX_BYTES:
             raise ScanError(f"it unpacks to over the limit of {MAX_BYTES:,} bytes", ScanFault.TOO_LARGE)
-        reserve(size_bytes)
 
     def _from_meshopt(self, packed: dict[str, Any]) -> memoryview:
         with needs_formats_extra():
@@ -140,14 +149,20 @@ class Document:
             raise ScanError(f"its meshopt data are damaged ({error})") from error
         return rows.view(np.uint8).ravel().data
 
-    def _from_draco(self, packed: dict[str, Any]) -> Any:
-        index = packed["bufferView"]
-        if index not in self._dracos:
-            unmetered()
-            with needs_formats_extra():
-                import DracoPy
-            try:
-                self._dracos[index] = DracoPy.decode(bytes(self.view(index)))
-            except (DracoPy.FileTypeException, RuntimeError) as error:
-                raise ScanError(f"its Draco mesh is damaged ({error})") from error
-        return self._dracos[index]
+    @cached_property
+    def _dracos(self) -> dict[int, dict[int | None, np.ndarray]]:
+        """For the view of each Draco mesh, its attributes by their ids, and its corners under None."""
+        wanted, counts = defaultdict[int, set[int]](set), {}
+        for primitive in (primitive for mesh in self.tree["meshes"] for primitive in mesh["primitives"]):
+            if packed := primitive.get("extensions", {}).get(DRACO):
+                wanted[packed["bufferView"]].update(packed["attributes"].values())
+                stated = self.tree["accessors"][primitive["attributes"]["POSITION"]]["count"]
+                counts[packed["bufferView"]] = max(int(stated), 0)
+        check_point_count(points := sum(counts.values()))
+        ids, data = [sorted(own) for own in wanted.values()], list(map(self.view, wanted))
+        self._spend(size_bytes := sum(map(len, data)))
+        needed_bytes = min(_DRACO_BYTES_PER_POINT * points, _DRACO_BYTES_PER_BYTE * size_bytes)
+        arrays = iter(contained.decoded("DracoPy", ids, data, needed_bytes)[1])
+        return {
+            view: {id_: next(arrays) for id_ in (None, *own)} for view, own in zip(wanted, ids, strict=True)
+        }

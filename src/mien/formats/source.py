@@ -10,7 +10,7 @@ from typing import BinaryIO
 from mien.errors import ScanError, ScanFault
 from mien.formats.folders import Companion, Folder
 from mien.intrinsics import Intrinsics
-from mien.memory import is_metered, reserve
+from mien.memory import reserve
 
 
 class DepthKind(StrEnum):
@@ -90,16 +90,6 @@ class Source:
         """The file of this name one folder up, if the scan is in a folder of that name."""
         inside = self.folder is not None and self.folder.name.lower() == folder_name
         return self.folder.parent.find([name]) if self.folder is not None and inside else None
-
-
-class UnmeteredError(Exception):
-    """A reader is about to use a library that announces no memory, and the caller is metering it."""
-
-
-def unmetered() -> None:
-    """Call this before such a library is used. `parse` then reads the file in a capped process if need be."""
-    if is_metered():
-        raise UnmeteredError
 
 
 def need(size: int, end: int, what: str) -> None:
