@@ -1,4 +1,4 @@
-"""Each reader that stands on a library, beside that library alone, in CPU time.
+"""Each reader that stands on a library, beside that library alone, in elapsed time.
 
 python benchmarks/readers.py [DRACO.glb MESHOPT.glb]
 
@@ -32,12 +32,12 @@ from tests.formats import writers
 CAMERA = mien.Intrinsics(640, 480, 580, 580, 319.5, 239.5)
 
 
-def cpu_s(job):
+def elapsed_s(job):
     times = []
     for _ in range(12):
-        started = time.process_time()
+        started = time.perf_counter()
         job()
-        times.append(time.process_time() - started)
+        times.append(time.perf_counter() - started)
     return np.median(times[1:])
 
 
@@ -103,8 +103,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for name, (data, library) in files.items():
             (path := Path(scratch, name)).write_bytes(data)
-            ours = cpu_s(lambda path=path: mien.read_scan(path, intrinsics=CAMERA))
-            theirs = cpu_s(lambda path=path, library=library: library(path))
+            ours = elapsed_s(lambda path=path: mien.read_scan(path, intrinsics=CAMERA))
+            theirs = elapsed_s(lambda path=path, library=library: library(path))
             print(
                 f"| {name} | {1000 * ours:.1f} ms | {1000 * theirs:.1f} ms | {ours / theirs:.1f} |",
                 flush=True,

@@ -9,11 +9,18 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import register_jitable
+
+from mien.precompiling import start_helper
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordered arithmetic lets loops vectorise. NaN and infinity keep their meaning: they mark holes.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "no_cfunc_wrapper": True,
+}
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]
@@ -28,10 +35,16 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the result beside the source or in the user's cache folder."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # Neither place is writable.
         compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """A part of a kernel. It is compiled only into its callers, which takes less time than a kernel of its
+    own."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]
@@ -43,8 +56,9 @@ class _CompilationNotice(event.Listener):  # type: ignore[misc]
         if not self.said and compilation.data["dispatcher"].py_func.__module__.startswith("mien."):
             self.said = True
             logging.getLogger("mien").warning(
-                "mien is compiling its kernels for this machine. This happens once and takes a few seconds."
+                "mien is compiling some kernels for this machine. That takes a few seconds, and they are kept."
             )
+            start_helper()
 
     def on_end(self, compilation: Any) -> None:
         pass

@@ -25,10 +25,6 @@ def metered(charge: Callable[[int], None]) -> Iterator[None]:
         _charge.reset(token)
 
 
-def is_metered() -> bool:
-    return _charge.get() is not None
-
-
 def reserve(size_bytes: int) -> None:
     """Announce that up to this much memory is about to be allocated."""
     if size_bytes > 0 and (charge := _charge.get()) is not None:

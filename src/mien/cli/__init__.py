@@ -26,6 +26,7 @@ from mien.cli import (
 )
 from mien.cli.output import INTERNAL_FAILURE, complain, status_of
 from mien.errors import MienError
+from mien.precompiling import allow_helper
 
 
 class _Commands(TyperGroup):
@@ -115,4 +116,5 @@ def main() -> None:
     # Importing makes many objects and no garbage, and searching them all costs a tenth of a command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    allow_helper()
     app(prog_name="mien")

@@ -7,7 +7,7 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.errors import ScanError
-from mien.jit import kernel
+from mien.jit import kernel, subroutine
 from mien.memory import reserve
 
 # What a cell that is not a number reads as. An empty cell, "nan", "NA" and "inf" read as NaN.
@@ -216,7 +216,7 @@ def _parse(text: Ints, keyword: Ints, delimiter: int, decimal: int) -> tuple[Flo
     return values[:cells].copy(), rows[:count]
 
 
-@kernel
+@subroutine
 def _number(text: Ints, at: int, decimal: int) -> tuple[float, int]:
     """The number that starts at `at`, and where it ends. With none there, NaN and nothing consumed."""
     size, start, sign = len(text), at, 1.0

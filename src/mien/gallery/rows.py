@@ -255,7 +255,9 @@ class Rows:
             history = History(**past | {"scans": [tuple(scan) for scan in past.get("scans", ())]})
             return Record(id_, about, templates, history)
         except (ValueError, LookupError, TypeError, AttributeError, ModelError) as error:
-            raise GalleryError(f"the gallery's record {id_} is damaged; restore it from an export") from error
+            raise GalleryError(
+                f"the gallery's record {id_} is damaged; import an earlier export into a new gallery"
+            ) from error
 
 
 def new_revision() -> int:

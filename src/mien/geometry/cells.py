@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Floats, Ints
-from mien.jit import kernel
+from mien.jit import kernel, subroutine
 
 # A cell's key packs its three indices into 20 bits each.
 _BITS = 20
@@ -37,13 +37,13 @@ def thin(points: Floats, voxel_mm: float) -> Cells:
         slots *= 8
 
 
-@kernel
+@subroutine
 def colour_of(key: int) -> int:
     """0 or 1 for a cell, such that cells that share a side differ."""
     return (key ^ (key >> _BITS) ^ (key >> (2 * _BITS))) & 1
 
 
-@kernel
+@subroutine
 def _slot(table: Ints, keys: Ints, key: int) -> int:
     """Where `key` is in the table, or else where it belongs."""
     slot = ((key * 0x2545F4914F6CDD1D) >> 36) & (len(table) - 1)
@@ -52,7 +52,7 @@ def _slot(table: Ints, keys: Ints, key: int) -> int:
     return slot
 
 
-@kernel
+@subroutine
 def _place(flat: Floats, voxel_mm: float, keys: Ints, voxels: Ints) -> None:
     """Write each point's cell's key, and its voxel as a bit. On its own, this loop vectorises."""
     per_mm, middle = np.float32(1 / voxel_mm), 4 * _MIDDLE
@@ -104,7 +104,7 @@ def _thin(points: Floats, voxel_mm: float, slots: int) -> tuple[Floats, Ints, In
     return ordered, starts[: cells + 1], keys[:cells], table, centres
 
 
-@kernel
+@subroutine
 def neighbours(table: Ints, keys: Ints, cell: int, reach: np.int64, out: Ints) -> int:
     """Write the cells within `reach` steps of `cell`, itself included, to `out`; return how many.
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mien.arrays import Floats, Ints, Mask
-from mien.jit import kernel
+from mien.jit import kernel, subroutine
 
 # Spikes, and hidden layers that show through, are at most twice this wide.
 _SPECK_MM = 3.5
@@ -148,7 +148,7 @@ def _accumulate(points: Floats, pixels: Ints, weight: float, sums: Floats) -> No
             sums[pixels[i], 3] += weight
 
 
-@kernel
+@subroutine
 def _bin(
     points: Floats, columns: Floats, rows: Floats, pixels: Ints, size: int, layer_mm: float
 ) -> tuple[Floats, Floats]:
@@ -167,7 +167,7 @@ def _bin(
     return top[:-1].reshape(size, size), sums[:-1].reshape(size, size, 4)
 
 
-@kernel
+@subroutine
 def _drop_specks(top: Floats, window: int, sign: float, tolerance_mm: float) -> None:
     """Empty the pixels of `top` that lie in narrow pits (`sign` 1) or on narrow peaks (`sign` -1).
 
@@ -195,7 +195,7 @@ def _drop_specks(top: Floats, window: int, sign: float, tolerance_mm: float) -> 
                 top[row, column] = -np.inf
 
 
-@kernel
+@subroutine
 def _interpolate(top: Floats, sums: Floats, reach: int) -> Floats:
     """Each pixel's height on a plane fitted to the pixels around it, out to `reach` pixels if need be.
 
@@ -239,7 +239,7 @@ def _interpolate(top: Floats, sums: Floats, reach: int) -> Floats:
     return heights
 
 
-@kernel
+@subroutine
 def _moments(means: Floats, stride: int, margin: int, row: int, first: int, radius: int, out: Floats) -> None:
     """For a run of pixels at once, the weighted sums of 1, u, v, z, uu, uv, vv, uz and vz over the
     neighbours within `radius`, where u and v are their offsets in pixels."""

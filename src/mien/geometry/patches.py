@@ -7,7 +7,7 @@ import numpy as np
 
 from mien.arrays import Floats, Ints
 from mien.geometry.cells import colour_of, neighbours, thin
-from mien.jit import kernel
+from mien.jit import kernel, subroutine
 
 VOXEL_MM = 8.0  # Still shows a nose, and gives a face about twenty patches.
 PATCH_SIZE = 12
@@ -97,7 +97,7 @@ def _patches(
     return images[:made], axes[:made], origins[:made]
 
 
-@kernel
+@subroutine
 def _fit_plane(offsets: Floats, count: int, axes: Floats) -> float:
     """Set `axes[2]` to the normal of the plane through `offsets` (rows x, y, z and weight), and
     return their root mean square distance from it."""
@@ -134,7 +134,7 @@ def _fit_plane(offsets: Floats, count: int, axes: Floats) -> float:
     return float(np.sqrt(max(spread, 0.0)))
 
 
-@kernel
+@subroutine
 def _orient(offsets: Floats, count: int, axes: Floats) -> None:
     """Complete `axes` from its normal, and turn `offsets` into that frame: z out of the convex side,
     x the way that the surface bends most, pointing to its steeper end."""
@@ -169,7 +169,7 @@ def _orient(offsets: Floats, count: int, axes: Floats) -> None:
         axes[0, k], axes[1, k], axes[2, k] = cos * a + sin * b, out * (cos * b - sin * a), out * axes[2, k]
 
 
-@kernel
+@subroutine
 def _draw(offsets: Floats, count: int, image: Floats) -> None:
     """Spread each point over four pixels of `image` (2, size, size): mean height, and coverage."""
     flat, area = image.reshape(-1), np.uint32(PATCH_SIZE**2)

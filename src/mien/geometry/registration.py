@@ -12,7 +12,7 @@ import numpy as np
 from mien.arrays import Floats
 from mien.geometry.heights import Grid
 from mien.geometry.pose import Pose, rodrigues
-from mien.jit import kernel
+from mien.jit import kernel, subroutine
 
 # How many standard deviations off a point may be and still count, step by step. Starting wide
 # reaches a rough guess; ending narrow ignores hands, hair and glasses.
@@ -101,7 +101,7 @@ def _gauss_newton(
     return frame, heights
 
 
-@kernel
+@subroutine
 def _move(points: Floats, turn: Floats, step: Floats) -> None:
     for i in range(len(points)):
         x, y, z = points[i, 0] - step[3], points[i, 1] - step[4], points[i, 2] - step[5]
@@ -109,7 +109,7 @@ def _move(points: Floats, turn: Floats, step: Floats) -> None:
             points[i, k] = turn[k, 0] * x + turn[k, 1] * y + turn[k, 2] * z
 
 
-@kernel
+@subroutine
 def _linearise(
     points: Floats,
     stride: int,
@@ -163,7 +163,7 @@ def _linearise(
     return rows[:used]
 
 
-@kernel
+@subroutine
 def _solve(rows: Floats, prior: float, shape: Floats, damping: Floats) -> Floats:
     """The least-squares step for `_linearise`'s rows, with the pose damped and the shape drawn to the mean
     with the weight `prior`.

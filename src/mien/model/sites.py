@@ -200,13 +200,17 @@ def _erfc(values: Floats) -> Floats:
 def _histograms(cohorts: Floats, weights: Floats) -> Floats:
     """Count each row's deviates, less its highest and any beyond the bins, as at most `_MOST_EVIDENCE`."""
     counts = np.zeros((len(cohorts), _BINS), np.float32)
-    for row in range(len(cohorts) if cohorts.shape[1] else 0):
-        best = cohorts[row].argmax()
+    for row in range(len(cohorts)):
+        best, total = 0, 0.0
+        for column in range(cohorts.shape[1]):
+            best = column if cohorts[row, column] > cohorts[row, best] else best
         for column in range(cohorts.shape[1]):
             place = (cohorts[row, column] - _LOWEST_BIN) / _BIN_WIDTH
             if column != best and 0 <= place < _BINS:
                 counts[row, int(place)] += weights[row, column]
-        counts[row] *= _MOST_EVIDENCE / max(counts[row].sum(), _MOST_EVIDENCE)
+                total += weights[row, column]
+        for place in range(_BINS if total > _MOST_EVIDENCE else 0):
+            counts[row, place] *= _MOST_EVIDENCE / total
     return counts
 
 
@@ -215,7 +219,9 @@ def _groups(odds: Floats, peers: Ints, rest: Ints, among_peers: Floats, count: i
     """From the (N, H) odds of each hypothesis, the (N, count) chance that a stranger is in each group."""
     groups = np.zeros((len(odds), count))
     for row in range(len(odds)):
-        total = odds[row].sum()
+        total = 0.0
+        for h in range(len(peers)):  # A kernel that calls `sum` imports SciPy when it is loaded.
+            total += odds[row, h]
         for h in range(len(peers)):
             groups[row, peers[h]] += odds[row, h] * among_peers[h] / total
             groups[row, rest[h]] += odds[row, h] * (1 - among_peers[h]) / total

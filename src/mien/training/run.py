@@ -1,6 +1,7 @@
 """`mien train`: one run, from its arguments to its model file."""
 
 import hashlib
+import inspect
 import math
 import shutil
 import time
@@ -68,7 +69,8 @@ def train_model(run: Run, out: Path, max_minutes: float | None) -> Trained | Non
         for source in run.sources
         if not generated
     ]
-    digest = hashlib.sha256(ascii((run, datasets, start and start.fingerprint)).encode()).hexdigest()
+    inputs = (run, datasets, start and start.fingerprint, *_added_code(config))
+    digest = hashlib.sha256(ascii(inputs).encode()).hexdigest()
     workspace = Workspace(out.with_name(f"{out.name}.{digest[:8]}.work"), deadline)
     workspace.folder.mkdir(0o700, parents=True, exist_ok=True)
     try:
@@ -84,6 +86,13 @@ def train_model(run: Run, out: Path, max_minutes: float | None) -> Trained | Non
         raise
     shutil.rmtree(workspace.folder, ignore_errors=True)
     return trained
+
+
+def _added_code(config: Recipe) -> list[str]:
+    """The source of a method that a package adds. Its author edits it between runs, and a run must not resume
+    from the examples or the weights that the earlier code made."""
+    modules = (inspect.getmodule(type(part)) for part in (config, getattr(config, "input", config)))
+    return [inspect.getsource(m) for m in modules if m and not m.__name__.startswith("mien.")]
 
 
 def _written(model: Model, run: Run, start: Model | None, workspace: Workspace, out: Path) -> Trained:

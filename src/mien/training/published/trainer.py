@@ -146,6 +146,12 @@ class _MethodTrainer:
         rows = validation_rows(corpus.held_out.people)
         self.validation = [config.input.tensors(corpus.held_out.scans[row]) for row in rows]
         self.validation_people = corpus.held_out.people[rows]
+        for tensor in (tensor for example in self.validation for tensor in example):
+            if tensor.dtype == np.float64 or not np.isfinite(tensor).all():
+                raise ModelError(
+                    f"{type(config.input).__name__}.tensors has to give finite numbers, as float32 and not "
+                    "float64; a face's heights are NaN where no skin was seen, so fill those pixels in"
+                )
 
     def train(self, workspace: Workspace) -> dict[str, Any]:
         """Returns what there is to add to the model's history. With no time at all, nothing is fitted."""

@@ -1,0 +1,47 @@
+"""Sharing a command's first compilation with a second process: python -m mien.precompiling
+
+Numba compiles one kernel at a time. So while the command compiles what finds a face, a helper compiles what
+follows, and the command then finds that in the cache.
+"""
+
+import atexit
+import sys
+
+_allowed = False
+
+
+def allow_helper() -> None:
+    """Only the command line does this. A program that uses mien would not expect it to start a process."""
+    global _allowed
+    _allowed = True
+
+
+def start_helper() -> None:
+    import subprocess
+
+    from mien.parallel import cores
+
+    if _allowed and cores() > 1:
+        quiet = subprocess.DEVNULL
+        helper = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__], stdin=quiet, stdout=quiet, stderr=quiet
+        )
+        atexit.register(helper.wait)
+        atexit.register(helper.terminate)
+
+
+if __name__ == "__main__":
+    import numpy as np
+
+    from mien.geometry.heights import Grid
+    from mien.geometry.registration import DeformableSurface
+
+    grid, points, flat = Grid(8, 1.0, 0.0, 1.0), np.zeros((2, 3), np.float32), np.ones((8, 8), np.float32)
+    grid.render(points)
+    DeformableSurface(grid, flat[..., None].copy(), flat, True).register(points)
+
+    from mien.model.encoder import Stack
+    from mien.model.model import load_model
+
+    two = Stack(np.eye(2, dtype=np.float32), *np.ones((2, 2), np.float32))
+    load_model().site_scores(two, two, two)
