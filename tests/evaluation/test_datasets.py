@@ -188,3 +188,8 @@ def test_a_row_says_how_its_own_scan_is_read(tmp_path):
         (None, None),
         (1, None),
     ]
+
+
+def test_one_scan_is_not_taken_for_a_manifest():
+    with pytest.raises(MienError, match="is one scan"):
+        open_dataset(EXAMPLES / "person1.ply")

@@ -213,3 +213,13 @@ def test_a_mirrored_scan_keeps_its_photo_mirrored():
     assert twin.colours.tolist() == [image[0, 0].tolist(), image[1, 1].tolist()]
     columns, rows = (twin.places * (4, 2)).astype(int).T
     assert twin.image[rows, columns].tolist() == twin.colours.tolist()
+
+
+@pytest.mark.parametrize("name", ["intrinsics.json", "camera_intrinsic.json", "camera_info.yaml"])
+def test_the_frames_in_a_depth_folder_take_the_camera_s_file_above_it(name, read, frame, scans, tmp_path):
+    (tmp_path / name).write_text(json.dumps(CAMERA))
+    for folder in ("depth", "other"):
+        (tmp_path / folder).mkdir()
+    np.testing.assert_allclose(read("depth/0.png", picture(frame)).points, scans["person2_camera"].points)
+    with pytest.raises(mien.ScanError, match="needs its camera's intrinsics"):
+        read("other/0.png", picture(frame))

@@ -69,7 +69,7 @@ def enrol(page, name, consent="form 1", expires=""):
     """Ends with Enter in the consent note, and gives the place of the outcome."""
     form = page.locator("section:visible")
     form.get_by_label("Their name").fill(name)
-    form.get_by_label("Erase on").fill(expires)
+    form.get_by_label("Consent ends on").fill(expires)
     form.get_by_label("Consent note").fill(consent)
     page.keyboard.press("Enter")
     return form.locator(".enrolments > *").first

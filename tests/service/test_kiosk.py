@@ -62,9 +62,16 @@ def test_the_page_guides_an_enrolment(server, page):
     sign_in(page)
     go(page, "Camera")
     expect(page.locator("#camera")).to_be_visible()
+    abandoned = enrol(page, "Gone", "form 8")
+    page.wait_for_function("() => document.querySelector('#camera fieldset').disabled")
+    go(page, "People")  # Nobody watches the camera now, so whoever comes to it must not get that name.
+    go(page, "Camera")
+    page.wait_for_function("() => document.querySelector('#guidance').textContent.includes('is ready')")
+    expect(abandoned).to_contain_text("Gone may or may not be enrolled")
     outcome = enrol(page, "Ada", "form 9")
     page.wait_for_function("() => document.querySelector('#guidance').textContent.includes('to your')")
     expect(outcome).to_contain_text("Enrolled Ada")
     check_layout(page, "camera")
     assert server.admin.get("/v1/subjects/Ada").json()["consent"] == "form 9"
+    assert server.admin.get("/v1/subjects/Gone").status_code == 404
     assert httpx.post(f"{server.url}/v1/subjects/Bob/views", json={}, trust_env=False).status_code == 401

@@ -98,7 +98,7 @@ def test_each_enrolment_has_its_own_terms_and_a_way_forward(page, server):
     choose(page, "person3.ply")
     page.locator("#desk").get_by_label("Consent note").fill("typed, and then they left")
     choose(page, "person2.ply")
-    for label in ("Their name", "Consent note", "Erase on"):
+    for label in ("Their name", "Consent note", "Consent ends on"):
         expect(page.locator("#desk").get_by_label(label)).to_have_value("")
     expect(enrol(page, MARKUP, "own form")).to_contain_text(f"Enrolled {MARKUP}")
     expect(page.locator("#answer")).to_be_empty()
@@ -223,7 +223,7 @@ def test_a_person_s_page(page, server, browser):
     press(person, "Save")
     expect(person).to_contain_text("Bob is enrolled already")
     person.get_by_label("Name", exact=True).fill("Ada")
-    person.get_by_label("Erase on").fill("")
+    person.get_by_label("Consent ends on").fill("")
     press(person, "Save")
     expect(person.locator("h2")).to_have_text("Ada")
     expect(person.locator("tbody td:nth-child(2)")).to_contain_text(["Details changed", "Enrolled"])
@@ -259,7 +259,7 @@ def test_consent_that_has_ended_can_be_renewed(page, server, faces):
     person = page.locator("#person")
     expect(person).to_contain_text("Their consent has ended")
     for day, outcome in (("2020-01-01", "after today"), ("2999-01-01", "Saved")):
-        person.get_by_label("Erase on").fill(day)
+        person.get_by_label("Consent ends on").fill(day)
         press(person, "Save")
         expect(person).to_contain_text(outcome)
     assert enrolled(server)["Ada"]["expires"].startswith("2999")

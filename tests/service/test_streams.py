@@ -7,14 +7,21 @@ import json
 import queue
 import struct
 import threading
+import time
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import takewhile
+from types import SimpleNamespace
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+import mien
+from mien.data import VISITS
 from mien.formats import intrinsics
+from mien.service.guard import Caller
+from mien.service.policy import Policy, ServedDoor
 from tests.door.recordings import arrays, enrol_visitor
 from tests.helpers import run
 from tests.service.server import TOKEN, Server, parts
@@ -90,6 +97,20 @@ def test_a_match_is_answered_without_a_score_and_calls_the_webhook_once(server, 
         kiosk["id"],
     )
     assert lock[1].empty()
+
+
+@pytest.mark.parametrize(("silence_s", "calls"), [(0, 1), (120, 0)])
+def test_a_stream_that_ends_long_after_its_last_frame_opens_no_lock(silence_s, calls, tmp_path, monkeypatch):
+    enrol_visitor(tmp_path / "people.db")
+    sent, now = [], time.monotonic
+    policy = Policy(webhook=SimpleNamespace(send=sent.append))
+    with mien.Gallery(tmp_path / "people.db") as gallery:
+        door, ahead = ServedDoor(gallery, policy, Caller("door", "kiosk")), mien.Door(gallery)
+        # The stream stops just short of the frame that would have let the visitor in.
+        for frame in takewhile(lambda frame: not ahead.see(frame), mien.frames(VISITS / "visit")):
+            door.see(frame)
+        monkeypatch.setattr(time, "monotonic", lambda: now() + silence_s)
+        assert (door.finish().subject, len(sent)) == ("visitor", calls)
 
 
 def test_a_stream_needs_a_token_that_stays_valid(server, kiosk):

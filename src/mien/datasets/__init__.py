@@ -22,6 +22,8 @@ def open_dataset(path: Path, photos: bool = False, most_said: int | None = 10) -
     leaves out is listed in the result's `omitted`, and up to `most_said` are named on standard error.
     """
     if path.is_file():
+        if suffix_of(path.name) and path.suffix.lower() not in manifest.SUFFIXES:
+            raise MienError(f"{path} is one scan; give a folder of scans, or a manifest that lists them")
         return Dataset(path.parent, "manifest", manifest.samples(path))
     if not path.is_dir():
         raise MienError(f"{path}: there is no such folder or manifest")

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from mien.datasets.manifest import is_manifest
+from mien.datasets import manifest
 from mien.datasets.sample import Sample, natural_order
 from mien.formats import suffix_of
 from mien.formats.plain_photo import PHOTO_SUFFIXES, is_photo
@@ -13,7 +13,6 @@ from mien.formats.source import ReadOptions
 _DOCUMENT = re.compile(r"readme|licen[cs]e|(?<![a-z])notes?(?![a-z])|consent|landmarks|intrinsics")
 _PHOTO = re.compile(r"colou?r|rgb|texture|portrait|photo")
 _TEXTURED = (".obj", ".ply", ".gltf", ".glb", ".wrl", ".usdz", ".zip")
-_TEXT = (".txt", ".csv", ".tsv")
 _EXPRESSIONS = ("neutral", "smile", "happy", "laugh", "surprise", "anger", "angry", "disgust", "sad", "fear")
 
 
@@ -34,7 +33,9 @@ def scans(files: list[Path], beside: list[Path]) -> list[Path]:
     """
     meshes = {file.with_suffix("") for file in beside if file.suffix.lower() in _TEXTURED}
     # A picture that cannot be a scan is a sample only where it cannot be a scan's photo either.
-    readable = [file for file in beside if suffix_of(file.name) and file.suffix.lower() not in _TEXT]
+    readable = [
+        file for file in beside if suffix_of(file.name) and file.suffix.lower() not in manifest.SUFFIXES
+    ]
     scanned = {file.parent for file in readable if file.suffix.lower() not in PHOTO_SUFFIXES}
     stems = {file.with_suffix("") for file in readable}
 
@@ -42,8 +43,8 @@ def scans(files: list[Path], beside: list[Path]) -> list[Path]:
         stem, suffix, bare = file.stem.lower(), file.suffix.lower(), file.with_suffix("")
         if not suffix_of(file.name):
             return file.parent in scanned or bare in stems
-        if suffix in _TEXT:
-            return bare in meshes or bool(_DOCUMENT.search(stem)) or is_manifest(file)
+        if suffix in manifest.SUFFIXES:
+            return bare in meshes or bool(_DOCUMENT.search(stem)) or manifest.is_manifest(file)
         named_so = bare in meshes or _PHOTO.search(stem) or _DOCUMENT.search(stem)
         return bool(named_so) and is_photo(file, ReadOptions())
 

@@ -21,6 +21,7 @@ from mien.scan import Intrinsics, stated_scale
 from mien.spreadsheets import cell_text, csv_line
 
 NAME = "manifest.csv"
+SUFFIXES = (".csv", ".tsv", ".txt")
 _REQUIRED = ("path", "subject")
 
 
@@ -43,7 +44,7 @@ def samples(path: Path) -> list[Sample]:
 
 def is_manifest(path: Path) -> bool:
     """Whether a table begins as a manifest does, and so is not a scan."""
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+    if path.suffix.lower() not in SUFFIXES:
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return _header(file.read(4096).split("\n")) is not None

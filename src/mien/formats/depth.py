@@ -16,6 +16,12 @@ from mien.scan import Photo, Scan, check_depth_frame, reserve_points
 
 _TEXAS_MM = 0.32  # Per pixel, and per grey level.
 _MOST_PER_METRE = 10.0  # Disparity in 1/m that is mostly above this would be a scene within 10 cm.
+_ENDINGS = (".json", ".yaml", ".yml")
+# The names of a camera's file that serves a whole folder of frames, in the order in which they are tried.
+_SHARED_NAMES = (
+    *(f"{stem}{ending}" for stem in ("intrinsics", "camera_info") for ending in _ENDINGS),
+    *(f"{stem}.json" for stem in ("intrinsic", "camera_intrinsic", "calibration", "metadata")),
+)
 
 
 def is_texas(stem: str) -> bool:
@@ -48,13 +54,9 @@ def camera_of(source: Source) -> Intrinsics:
     """The intrinsics that the user gave, or else the file's own, or else its folder's."""
     if source.options.intrinsics is not None:
         return source.options.intrinsics
-    stems, endings = (source.stem, "intrinsics", "camera_info"), ("json", "yaml", "yml")
-    names = [f"{stem}.{ending}" for stem in stems for ending in endings]
-    names.insert(len(endings), f"{source.stem}_metadata.csv")
-    # Record3D keeps its frames in a folder named depth, beside their metadata.
-    sidecar = source.beside(*names, "calibration.json", "metadata.json") or source.above(
-        "depth", "metadata.json"
-    )
+    own = [f"{source.stem}{ending}" for ending in (*_ENDINGS, "_metadata.csv")]
+    # Open3D and Record3D keep their frames in a folder named depth, beside the camera's file.
+    sidecar = source.beside(*own, *_SHARED_NAMES) or source.above("depth", *_SHARED_NAMES)
     if sidecar is None:
         raise ScanError(
             f"a depth image needs its camera's intrinsics: give --intrinsics, or put {source.stem}.json "

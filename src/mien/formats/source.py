@@ -86,10 +86,11 @@ class Source:
                 return found
         return None
 
-    def above(self, folder_name: str, name: str) -> Companion | None:
-        """The file of this name one folder up, if the scan is in a folder of that name."""
-        inside = self.folder is not None and self.folder.name.lower() == folder_name
-        return self.folder.parent.find([name]) if self.folder is not None and inside else None
+    def above(self, folder_name: str, *names: str) -> Companion | None:
+        """The first of these files that is one folder up, if the scan is in a folder of that name."""
+        if self.folder is None or self.folder.name.lower() != folder_name:
+            return None
+        return next(filter(None, (self.folder.parent.find([name]) for name in names)), None)
 
 
 def need(size: int, end: int, what: str) -> None:

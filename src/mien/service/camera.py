@@ -22,7 +22,9 @@ from mien.scan import FRAME_S, Scan
 from mien.service.guard import Caller
 from mien.service.policy import Policy, ServedDoor
 
+NO_CAMERA = "this server has no camera; start it with --camera"
 _ENROLMENT_S = 45.0  # The door is shut meanwhile, so an enrolment that nobody comes to must end.
+_POLL_S = 0.1
 _ENDED = "The recording has ended."
 _log = logging.getLogger("mien")
 
@@ -69,9 +71,11 @@ class Camera:
         self._stopping.set()
         self._thread.join(10)
 
-    def guided_views(self) -> list[EncodedFace]:
-        """Lead whoever is at the camera through an enrolment. Raises `NoFaceError` if that does not
-        succeed."""
+    def guided_views(self, is_abandoned: Callable[[], bool]) -> list[EncodedFace]:
+        """Lead whoever is at the camera through an enrolment. Raises `NoFaceError` if that does not succeed.
+
+        It stops once it `is_abandoned`, because with nobody watching, the next to come would get the name.
+        """
         if not self._thread.is_alive() or not self._enrolling.acquire(blocking=False):
             raise HTTPException(409, "the camera has stopped, or is busy with another enrolment")
         try:
@@ -79,12 +83,16 @@ class Camera:
                 self._door.finish()
                 self._enough.clear()
                 self._guide = guide = Guide(self._gallery.current_model())
-            self._enough.wait(_ENROLMENT_S)
+            end_s, over = time.monotonic() + _ENROLMENT_S, False
+            while not over:
+                over = self._enough.wait(_POLL_S) or time.monotonic() > end_s
+                if is_abandoned():
+                    raise HTTPException(409, "the enrolment was abandoned")
+        finally:
             with self._seeing:
                 self._guide = None
-            return guide.faces()
-        finally:
             self._enrolling.release()
+        return guide.faces()
 
     def _run(self) -> None:
         trouble = "The camera cannot be read."

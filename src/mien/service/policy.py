@@ -1,5 +1,6 @@
 """What holds for every decision of one server, whether on an upload, a stream or its own camera."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from mien.service.throttle import Throttle, Throttled
 from mien.service.webhook import Webhook
 
 Result = TypeVar("Result")
+_FRESH_S = 2.0  # This long after the last frame, whoever it showed may have left the door to someone else.
 
 
 @dataclass(frozen=True)
@@ -87,15 +89,18 @@ class ServedDoor:
         self._station = station = Station(gallery, policy, caller, claim)
         self.door = Door(station.gallery, claim, liveness=policy.liveness, fmr=policy.fmr, fpir=policy.fpir)
         self._webhook, self._caller = policy.webhook, caller
+        self._seen_s = time.monotonic()
 
     def see(self, frame: Scan) -> Status:
         """Raises a 429 while the caller or the claimed person is throttled."""
         self._station.admit()
-        self._report(status := self.door.see(frame))
+        status, self._seen_s = self.door.see(frame), time.monotonic()
+        self._report(status)
         return status
 
     def finish(self) -> Status | None:
-        """End the present visit, so that hanging up does not spare it its count."""
+        """End the present visit, so that hanging up does not spare it its count. If the frames stopped a
+        while ago, a match opens no lock."""
         self._report(status := self.door.finish())
         return status
 
@@ -103,7 +108,7 @@ class ServedDoor:
         if status is None or not status.decided:
             return
         self._station.count(status.state.value)
-        if status and self._webhook:
+        if status and self._webhook and time.monotonic() - self._seen_s < _FRESH_S:
             at = datetime.now(UTC).isoformat(timespec="seconds")
             self._webhook.send(
                 {"state": status.state, "subject": status.subject, "door": self._caller.id, "at": at}

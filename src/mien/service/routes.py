@@ -22,7 +22,7 @@ from mien.model.specimens import Needs
 from mien.parallel import cores
 from mien.scan import Scan
 from mien.service import bodies, examination
-from mien.service.camera import Camera
+from mien.service.camera import NO_CAMERA, Camera
 from mien.service.guard import Caller
 from mien.service.policy import Policy, Station
 from mien.service.strict import api_router
@@ -60,13 +60,19 @@ def recognition_routes(gallery: Gallery, policy: Policy, camera: Camera | None) 
         return results.fields(await run_in_threadpool(callers.enroll, name, faces, **upload.terms()))
 
     @post("/subjects/{name:path}/views", Subject)
-    def enroll_at_camera(name: str, terms: bodies.Terms, request: Request) -> Answer:
-        """Enrol whoever is at the server's camera. This answers once they have been guided through it."""
+    async def enroll_at_camera(name: str, terms: bodies.Terms, request: Request) -> Answer:
+        """Enrol whoever is at the server's camera. This answers once they have been guided through it, and
+        enrols nobody if the caller hangs up before then."""
         if camera is None:
-            raise HTTPException(404, "this server has no camera; start it with --camera")
+            raise HTTPException(404, NO_CAMERA)
         _check_terms(name, terms)
         callers = gallery.used_by(_caller(request).id)
-        return results.fields(callers.enroll(name, camera.guided_views(), **terms.terms()))
+        loop = asyncio.get_running_loop()
+        views = await run_in_threadpool(
+            camera.guided_views,
+            lambda: asyncio.run_coroutine_threadsafe(request.is_disconnected(), loop).result(),
+        )
+        return results.fields(await run_in_threadpool(callers.enroll, name, views, **terms.terms()))
 
     @router.get("/camera")
     def has_camera() -> dict[str, bool]:

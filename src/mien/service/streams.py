@@ -20,7 +20,7 @@ from mien.memory import metered
 from mien.results import fields
 from mien.scan import Intrinsics, Scan
 from mien.service.budget import Account, Budget
-from mien.service.camera import Camera
+from mien.service.camera import NO_CAMERA, Camera
 from mien.service.guard import MOST_STREAMS, SUBPROTOCOL
 from mien.service.policy import Policy, ServedDoor
 from mien.service.problems import close_with
@@ -75,9 +75,7 @@ def stream_routes(gallery: Gallery, policy: Policy, budget: Budget, camera: Came
         """Sends what the camera's door is doing whenever that changes."""
         await _accept(socket)
         if camera is None:
-            return await close_with(
-                socket.send, HTTPException(404, "this server has no camera; start it with --camera")
-            )
+            return await close_with(socket.send, HTTPException(404, NO_CAMERA))
         shown, leaving = None, asyncio.ensure_future(socket.receive())
         with suppress(WebSocketDisconnect):
             while not leaving.done():

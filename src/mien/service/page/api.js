@@ -18,15 +18,15 @@ export class Problem extends Error {
   get uncertain() { return this.status === 0 || (this.status >= 500 && this.code !== "busy"); }
 }
 
-// A plain object is sent as JSON. The answer is JSON too, or else a Blob.
-export async function request(token, method, path, body) {
+// A plain object is sent as JSON. The answer is JSON too, or else a Blob. The `signal` hangs up.
+export async function request(token, method, path, body, signal) {
   const bytes = String.fromCharCode(...new TextEncoder().encode(token));  // A header cannot hold other text.
   const json = body?.constructor === Object;
   const options = {
     method,
     body: json ? JSON.stringify(body) : body,
     headers: { Authorization: `Bearer ${bytes}`, ...(json && { "Content-Type": "application/json" }) },
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: signal ?? AbortSignal.timeout(PATIENCE_MS),
   };
   let response, answer;
   try {
@@ -39,9 +39,9 @@ export async function request(token, method, path, body) {
   return answer;
 }
 
-export async function call(method, path, body) {
+export async function call(method, path, body, signal) {
   try {
-    return await request(session.token, method, path, body);
+    return await request(session.token, method, path, body, signal);
   } catch (problem) {
     if (problem.status === 401) dispatchEvent(new Event("unauthorised"));
     throw problem;

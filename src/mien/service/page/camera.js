@@ -10,6 +10,7 @@ const section = document.querySelector("#camera");
 const fieldset = section.querySelector("fieldset");
 const guidance = new Outlet(section.querySelector("#guidance"));
 let stop = () => {};
+let watching = new AbortController();
 
 function show(view) {
   showFace(section.querySelector("img"), view);
@@ -25,7 +26,7 @@ function show(view) {
 async function send(name, terms) {
   fieldset.disabled = true;
   try {
-    return await call("POST", `${subjectPath(name)}/views`, terms);
+    return await call("POST", `${subjectPath(name)}/views`, terms, watching.signal);
   } catch (problem) {
     if (problem.status === 409) problem.code ??= "camera busy";
     throw problem;
@@ -36,11 +37,14 @@ async function send(name, terms) {
 
 enrolmentForm(section.querySelector("form"), section.querySelector(".enrolments"), () => ({ source: "the camera", send }));
 
-// The camera is watched only while its section is on view.
+// The camera is watched only while its section is on view. Leaving it also ends an enrolment, because with nobody
+// watching, whoever came to the camera next would get the name.
 export const camera = {
   enter() { stop = watch(show); },
   leave() {
     stop();
+    watching.abort();
+    watching = new AbortController();
     show(null);
     section.querySelector("form").reset();
   },

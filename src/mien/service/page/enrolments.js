@@ -44,11 +44,11 @@ async function enrol(outlet, attempt, name, terms) {
     whenGone(person.subject, signal, remove);
     const older = [...outlet.element.parentNode.querySelectorAll("[data-tone=good] button")];
     older.slice(SUCCESSES_KEPT - 1).forEach((each) => each.click());
-    const erasure = person.expires ? `, until ${day(person.expires)}` : "";
+    const until = person.expires ? `, until ${day(person.expires)}` : "";
     return {
       tone: "good",
       title: `Enrolled ${person.subject}`,
-      text: `From ${source}. They have ${count(person.scans, "scan")} on record${erasure}.`,
+      text: `From ${source}. They have ${count(person.scans, "scan")} on record${until}.`,
       actions: [personLink(person.subject, "Open their page"), dismiss],
     };
   }
