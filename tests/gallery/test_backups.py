@@ -268,3 +268,14 @@ def test_a_refused_import_names_every_face_that_allowing_duplicates_would_let_in
     with pytest.raises(mien.DuplicateError, match=r"(?s)'ada'.*'person1'.*'bob'.*'person2'"):
         imported(gallery, file)
     assert len(gallery) == 4
+
+
+def test_an_older_backup_does_not_bring_back_someone_whose_consent_a_newer_one_ended(file, tmp_path, clock):
+    with mien.Gallery(file) as gallery, mien.Gallery(tmp_path / "new.db") as new:
+        gallery.export(tmp_path / "monday.db")
+        gallery.edit("ada", expires=clock.in_days(1))
+        gallery.export(tmp_path / "friday.db")
+        clock.ahead_days = 2
+        for day in ("friday", "monday"):
+            assert "left out 'ada'" in imported(new, tmp_path / f"{day}.db").notes[0]
+        assert len(imported(new, tmp_path / "monday.db", readmit=["ada"])) == 1

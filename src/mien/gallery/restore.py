@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 import sqlalchemy as sql
 
@@ -106,15 +107,19 @@ class _Import:
                 withdrawn.pop(known.id, None)
             # The name of someone who is here has been given a new consent, whoever had it before.
             telling = person.history.origins if known or name_key(name) in names else marks_of(person)
-            if removed.intersection(telling) and person.id not in self.readmitted:
+            barred, expires = person.id not in self.readmitted, person.about.expires
+            if barred and removed.intersection(telling):
                 plan.notes.append(
                     f"left out {name!r}, who was removed from this gallery; readmit them by name"
                 )
-            elif not known and person.about.expires and person.about.expires.timestamp() <= rows.now:
+            elif not known and expires and expires.timestamp() <= rows.now:
+                plan.notes.append(f"left out {name!r}, whose consent ended on {expires:%Y-%m-%d}")
+                plan.new_marks |= {expiry_mark(name), *_endings(person), *_endings(person, expires)} - marks
+            elif barred and not known and _ended_otherwise(person, marks):
                 plan.notes.append(
-                    f"left out {name!r}, whose consent ended on {person.about.expires:%Y-%m-%d}"
+                    f"left out {name!r}, whose consent had ended in another backup; if it was renewed, "
+                    "readmit them by name"
                 )
-                plan.new_marks |= {expiry_mark(name)} - marks
             elif outcome := self._outcome(ours, plan, person, known, trial=True):
                 merged, former = outcome[0], known and name_key(known.about.subject)
                 if name_key(merged.about.subject) != former:
@@ -242,6 +247,17 @@ class _Import:
 
 def _is_format_1(person: Record) -> bool:
     return any(added is None for _, added in person.history.scans)
+
+
+def _endings(person: Record, *when: datetime | None) -> set[str]:
+    """Give the marks which say that the person's consent has ended, or that it did so at the given time."""
+    return {digest("ended", origin, *map(str, when)) for origin in person.history.origins}
+
+
+def _ended_otherwise(person: Record, marks: set[str]) -> bool:
+    """Whether another backup had another expiry for the person, which had passed. If it had this one, which
+    has not passed, then the clock was wrong."""
+    return not marks.isdisjoint(_endings(person)) and marks.isdisjoint(_endings(person, person.about.expires))
 
 
 def _is_near(model: Model, person: Record, others: Stack | None) -> bool:
