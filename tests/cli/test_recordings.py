@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -48,6 +49,20 @@ def test_a_wrong_depth_scale_is_named_when_no_face_is_seen(command, scale, galle
 def test_a_recording_that_lacks_a_view_is_not_blamed_on_its_depth_scale(gallery):
     result = run("enroll", "ada", "--camera", VISITS / "visit", *gallery)
     assert (result.exit_code, "--depth-scale" in result.stderr) == (3, False)
+
+
+def test_an_enrolment_that_was_left_running_does_not_take_whoever_comes_later(monkeypatch, tmp_path):
+    clock, someone = SimpleNamespace(now_s=0), list(mien.frames(VISITS / "enrolment"))
+
+    def camera(*_):
+        for clock.now_s in range(600):
+            yield mien.Scan.empty_frame(clock.now_s)
+        yield from someone
+
+    monkeypatch.setattr("mien.cameras.read_frames", camera)
+    monkeypatch.setattr("mien.cli.door.time", SimpleNamespace(monotonic=lambda: clock.now_s))
+    result = run("enroll", "ada", "--camera", "realsense", "--gallery", tmp_path / "door.db")
+    assert (result.exit_code, clock.now_s, "stopped waiting" in result.stderr) == (3, 61, True)
 
 
 def test_a_door_says_that_its_gallery_is_empty(tmp_path):

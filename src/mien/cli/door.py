@@ -1,6 +1,7 @@
 """Commands that watch a camera: `mien door`, and the guided part of `mien enroll`."""
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # No face is found outside these distances. A wrong depth scale is usually out by a factor of 4 or more.
 _NEAREST_MM, _FURTHEST_MM = 250.0, 1800.0
 _MEASURE_EVERY = 30  # Frames.
+_ENROLMENT_S = 60.0  # An enrolment that was left running must not give its name to whoever comes later.
 
 
 class _Footage:
@@ -105,10 +107,15 @@ def guided_views(
     model: "Model", source: str, reading: "ReadOptions", topic: str | None
 ) -> list["EncodedFace"]:
     """Lead a person through their enrolment, with instructions on standard error."""
+    from mien.cameras import is_live
     from mien.door.guide import Guide
 
     footage, guide, last = _Footage(source, reading, topic), Guide(model), None
+    deadline = time.monotonic() + (_ENROLMENT_S if is_live(source) else math.inf)
     for frame in footage:
+        if time.monotonic() > deadline:
+            say(f"the enrolment stopped waiting after {_ENROLMENT_S:.0f} s")
+            break
         progress = guide.see(frame)
         if progress.hint is None:
             break
