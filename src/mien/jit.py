@@ -56,7 +56,7 @@ class _CompilationNotice(event.Listener):  # type: ignore[misc]
         if not self.said and compilation.data["dispatcher"].py_func.__module__.startswith("mien."):
             self.said = True
             logging.getLogger("mien").warning(
-                "mien is compiling some kernels for this machine. That takes a few seconds, and they are kept."
+                "mien is compiling kernels for this machine. That takes a few seconds, and they are kept."
             )
             start_helper()
 

@@ -20,6 +20,7 @@ _HEADER_BYTES = 8
 _NEAREST = 4096
 _PEOPLE_AT_ONCE = 4096  # Bounds the memory that a Siamese head's search takes.
 _MOST_MET = 4096
+_NO_VECTORS = np.zeros((0, 0), np.float32)
 
 
 class Entrant(NamedTuple):
@@ -102,26 +103,27 @@ class Index:
             return []
         if model.encoder.by_cosine:
             ids, cosines = _nearest(entries, scales, probe.vectors[0], max(_NEAREST, 4 * count))
-            alike = inflated(cosines[None], probe, self._stack(ids, with_vectors=False))
+            alike = inflated(cosines[None], probe, found := self._stack(ids, with_vectors=False))
         else:
             ids = np.flatnonzero(scales)
             pages = np.split(ids, range(_PEOPLE_AT_ONCE, len(ids), _PEOPLE_AT_ONCE))
             alike = np.hstack([model.encoder.similarities(probe, self._stack(page)) for page in pages])
-        deviates = model.calibrated(alike, probe, self._stack(ids, with_vectors=False))[0]
+            found = self._stack(ids, with_vectors=False)
+        deviates = model.calibrated(alike, probe, found)[0]
         best: list[int] = (
             ids[np.argpartition(deviates, -count)[-count:]] if len(ids) > count else ids
         ).tolist()
         return best
 
     def _stack(self, ids: Ints, with_vectors: bool = True) -> Stack:
-        entries = self._entries[ids, : None if with_vectors else _HEADER_BYTES]
-        inflations, qualities = entries[:, :_HEADER_BYTES].view("<f4").T
-        return Stack(entries[:, _HEADER_BYTES:] * self._scales[ids, None], qualities, inflations)
+        inflations, qualities = self._entries[ids, :_HEADER_BYTES].view("<f4").T
+        vectors = self._entries[ids, _HEADER_BYTES:] * self._scales[ids, None] if with_vectors else _NO_VECTORS
+        return Stack(vectors, qualities, inflations)
 
 
 def _nearest(entries: Ints, scales: Floats, vector: Floats, wanted: int) -> tuple[Ints, Floats]:
     """The ids of about the `wanted` nearest people, or of everyone, and their cosines."""
-    cosines = _cosines(entries, scales, np.concatenate([np.zeros(_HEADER_BYTES, np.float32), vector]))
+    cosines = _cosines(entries, scales, np.ascontiguousarray(vector))
     floor = -1.5
     if len(cosines) > 4 * wanted:
         floor = max(floor, np.partition(cosines[:: wanted // 256 | 1], -256)[-256])
@@ -136,12 +138,12 @@ def people_in(block: bytes) -> int:
 
 @kernel
 def _cosines(entries: Ints, scales: Floats, query: Floats) -> Floats:
-    """-2 where there is nobody. `query` is zero over the entries' headers."""
+    """-2 where there is nobody."""
     cosines = np.empty(len(entries), np.float32)
     for i in range(len(entries)):
         total = np.float32(0)
         for k in range(len(query)):
-            total += np.float32(entries[i, k]) * query[k]
+            total += np.float32(entries[i, k + _HEADER_BYTES]) * query[k]
         cosines[i] = total * scales[i] if scales[i] else -2
     return cosines
 

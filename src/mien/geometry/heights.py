@@ -211,32 +211,41 @@ def _interpolate(top: Floats, sums: Floats, reach: int) -> Floats:
                     means[k, (row + reach) * stride + column + reach] = (
                         sums[row, column, k] / sums[row, column, 3]
                     )
-    heights, moments = np.full((size, size), np.nan, np.float32), np.empty((9, _RUN), np.float32)
+    heights, moments = np.empty((size, size), np.float32), np.empty((9, _RUN), np.float32)
+    run = np.empty(_RUN, np.float32)
     for row in range(size):
         for first in range(0, size, _RUN):
-            run = waiting = min(_RUN, size - first)
+            for i in range(_RUN):
+                run[i] = np.nan if first + i < size else 0
             for radius in range(1, reach + 1):
-                if not waiting:
-                    break
                 _moments(means, stride, reach, row, first, radius, moments)
-                for i in range(run):
-                    if moments[0, i] == 0 or not np.isnan(heights[row, first + i]):
-                        continue
-                    share = 1 / moments[0, i]
-                    u, v, z = moments[1, i] * share, moments[2, i] * share, moments[3, i] * share
-                    # The small ridge flattens the plane where the neighbours lie on a line.
-                    uu, vv = moments[4, i] * share - u * u + 0.004, moments[6, i] * share - v * v + 0.004
-                    uv, uz, vz = (
-                        moments[5, i] * share - u * v,
-                        moments[7, i] * share - u * z,
-                        moments[8, i] * share - v * z,
-                    )
-                    det = uu * vv - uv * uv
-                    pull_u, pull_v = (vv * u - uv * v) / det, (uu * v - uv * u) / det
-                    if top[row, first + i] > -np.inf or pull_u * u + pull_v * v < 1.0:
-                        heights[row, first + i] = z - pull_u * uz - pull_v * vz
-                        waiting -= 1
+                if not _fill(moments, means[3, (row + reach) * stride + first + reach :], run):
+                    break
+            for i in range(min(_RUN, size - first)):
+                heights[row, first + i] = run[i]
     return heights
+
+
+@subroutine
+def _fill(moments: Floats, measured: Floats, run: Floats) -> int:
+    """Give the NaN pixels of a run the heights of their planes, and count those that stay NaN."""
+    # The small ridge flattens the plane where the neighbours lie on a line.
+    ridge, one, waiting = np.float32(0.004), np.float32(1), 0
+    for i in range(len(run)):
+        share = one / moments[0, i]
+        u, v, z = moments[1, i] * share, moments[2, i] * share, moments[3, i] * share
+        uu, vv = moments[4, i] * share - u * u + ridge, moments[6, i] * share - v * v + ridge
+        uv, uz, vz = (
+            moments[5, i] * share - u * v,
+            moments[7, i] * share - u * z,
+            moments[8, i] * share - v * z,
+        )
+        inverse = one / (uu * vv - uv * uv)
+        pull_u, pull_v = (vv * u - uv * v) * inverse, (uu * v - uv * u) * inverse
+        filled = np.isnan(run[i]) & ((measured[i] > 0) | (pull_u * u + pull_v * v < one))
+        run[i] = z - pull_u * uz - pull_v * vz if filled else run[i]
+        waiting += np.isnan(run[i])
+    return waiting
 
 
 @subroutine

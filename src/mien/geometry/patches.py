@@ -16,6 +16,7 @@ _PITCH_MM = 2 * _RADIUS_MM / PATCH_SIZE
 _FEWEST_IN_CELL = 6  # A cell that the surface only grazes would repeat its neighbour's patch.
 _FEWEST_IN_PATCH = 50
 _FLAT_MM = 2.2  # Over 10 cm, walls and tables stray less than this from a plane, and faces more.
+_SOLID_MM = 24.0  # Only points that fill the space, and so are no surface, stray this far.
 _CELLS_AT_ONCE = 4096  # Bounds the memory that a cluttered room takes.
 
 
@@ -69,7 +70,7 @@ def _patches(
             for k in range(3):
                 offsets[k, n] = centres[near[n], k] - centres[cell, k]
             offsets[3, n] = starts[near[n] + 1] - starts[near[n]]
-        if _fit_plane(offsets, count, axes[made]) < _FLAT_MM:
+        if not _FLAT_MM < _fit_plane(offsets, count, axes[made]) < _SOLID_MM:
             continue
         count = 0
         for n in range(neighbours(table, keys, cell, np.int64(2), near)):

@@ -17,7 +17,7 @@ from mien.jit import kernel, subroutine
 # How many standard deviations off a point may be and still count, step by step. Starting wide
 # reaches a rough guess; ending narrow ignores hands, hair and glasses.
 # With each is the stride through the points, of which the early steps need few.
-_STEPS = ((6.0, 3), (3.0, 3), (2.0, 2), (2.0, 1), (2.0, 1))
+_STEPS = ((6.0, 3), (3.0, 3), (2.0, 2), (2.0, 2), (2.0, 1))
 # Neighbouring points err together, so about this many of them make one independent measurement.
 _POINTS_PER_MEASUREMENT = 8.0
 # Levenberg damping, which holds the pose still where the points do not determine it: per radian squared,
@@ -171,16 +171,19 @@ def _solve(rows: Floats, prior: float, shape: Floats, damping: Floats) -> Floats
     For a system this small, waking BLAS and LAPACK costs more than the arithmetic.
     """
     size = rows.shape[1] - 1
-    columns, system = np.empty((size + 1, len(rows)), np.float32), np.empty((size, size + 1))
+    # The products are taken four at a time, so both arrays have three spare columns.
+    columns, system = np.zeros((size + 4, len(rows)), np.float32), np.empty((size, size + 4))
     for i in range(len(rows)):
         for k in range(size + 1):
             columns[k, i] = rows[i, k]
     for a in range(size):
-        for b in range(a, size + 1):
-            total = np.float32(0)
+        for b in range(a, size + 1, 4):
+            own, at, p = columns[a], np.uint32(b), np.float32(0)
+            q = r = s = p
             for i in range(len(rows)):
-                total += columns[a, i] * columns[np.uint32(b), i]
-            system[a, b] = total
+                p, q = p + own[i] * columns[at, i], q + own[i] * columns[at + 1, i]
+                r, s = r + own[i] * columns[at + 2, i], s + own[i] * columns[at + 3, i]
+            system[a, b], system[a, b + 1], system[a, b + 2], system[a, b + 3] = p, q, r, s
         system[a, a] += damping[a] if a < _MOTIONS else prior
         system[a, size] -= 0 if a < _MOTIONS else prior * shape[a - _MOTIONS + 1]
     # Elimination on the upper triangle. The system is positive definite, so it needs no pivoting.

@@ -20,8 +20,9 @@ class Stack(NamedTuple):
 
     @classmethod
     def of(cls, templates: Sequence[Template]) -> "Stack":
-        columns = ([getattr(t, name) for t in templates] for name in ("vector", "quality", "inflation"))
-        return cls(*(np.array(column, np.float32) for column in columns))
+        qualities, inflations = [t.quality for t in templates], [t.inflation for t in templates]
+        vectors = np.array([t.vector for t in templates], np.float32)
+        return cls(vectors, np.array(qualities, np.float32), np.array(inflations, np.float32))
 
     def take(self, rows: Any) -> "Stack":
         return Stack(*(column[rows] for column in self))

@@ -81,5 +81,9 @@ class FusedEncoder(Encoder):
         return False
 
     @property
+    def scores_quickly(self) -> bool:
+        return all(part.encoder.scores_quickly for part in self.parts)
+
+    @property
     def needs(self) -> Needs:
         return self.parts[0].encoder.needs | self.parts[1].encoder.needs

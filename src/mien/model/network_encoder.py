@@ -88,7 +88,7 @@ class NetworkEncoder(Encoder):
 def stack_of(output: Floats, rates_quality: bool, typical_length: float | None = None) -> Stack:
     """What a network's (B, D) output stands for, or its (B, D + 1) output if it rates quality."""
     vectors, qualities = _split(output, rates_quality)
-    lengths = np.linalg.norm(vectors, axis=1) + np.float32(1e-12)
+    lengths = np.sqrt(np.vecdot(vectors, vectors)) + np.float32(1e-12)
     excess = lengths / (typical_length * np.sqrt(qualities) + 1e-6) if typical_length else 0 * lengths
     return Stack(vectors / lengths[:, None], qualities, np.maximum(excess, 1))
 

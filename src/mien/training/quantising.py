@@ -60,7 +60,7 @@ class _Recorded(Network):
                 graph,
                 file := Path(folder, "int8.onnx"),
                 self,
-                op_types_to_quantize=["Conv", "Gemm", "Relu", "Add"],
+                op_types_to_quantize=["Conv", "Gemm", "Relu", "Add", "Resize"],
                 nodes_to_exclude=kept,
                 per_channel=True,
                 reduce_range=True,  # Processors without VNNI overflow on weights of all 8 bits.

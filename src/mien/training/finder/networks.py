@@ -62,6 +62,10 @@ class InspectorNet(nn.Module):
         fine = self.fine(channels(heights - self.mean_face, 6.0, 1.5))
         middle = self.middle(fine)
         coarse = self.coarse(middle)
-        merged = self.merge(middle + functional.interpolate(coarse, middle.shape[2:]))
-        cover = self.cover(fine + functional.interpolate(merged, fine.shape[2:]))
+        merged = self.merge(middle + _doubled(coarse, middle))
+        cover = self.cover(fine + _doubled(merged, fine))
         return torch.cat([self.distortion(coarse), cover], dim=1)
+
+
+def _doubled(coarse: Tensor, like: Tensor) -> Tensor:
+    return functional.interpolate(coarse, scale_factor=2.0)[..., : like.shape[2], : like.shape[3]]
