@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from common import People, median_s, report
 
 import mien
 from mien.door.hints import Hint
@@ -149,8 +150,10 @@ def by_distance(job, label, distances, people):
 
 
 def speed(site):
-    """From 848x480 arrays to statuses, on one core, as a share of the time between frames."""
-    room = StereoCamera()
+    """From 848x480 arrays to statuses, on one core, beside the published mesh pipeline's time for a scan."""
+    from baseline import Baseline
+
+    room, baseline, cloud = StereoCamera(), Baseline(), People(site.population).cloud(0, 50_000)
     wall = np.full((480, 848), room.wall_mm, "f4")
     cases = {
         "an empty room": [
@@ -165,16 +168,16 @@ def speed(site):
             site.frames(0, Script(3, distance_mm, rigid=True), 1, whole=True)
         )
     for label, frames in cases.items():
-        frames, rounds = [(depth.astype("u2"), camera) for depth, camera in frames], []
-        for _ in range(4):
-            door, started = mien.Door(opened(site.gallery)), time.perf_counter()
+        frames = [(depth.astype("u2"), camera) for depth, camera in frames]
+
+        def visit(frames=frames):
+            door = mien.Door(opened(site.gallery))
             for depth, camera in frames:
                 door.see(mien.Scan.from_depth(depth, camera))
-            rounds.append((time.perf_counter() - started) / len(frames))
-        print(
-            f"{label}: {1000 * np.median(rounds[1:]):.1f} ms a frame,",
-            f"{np.median(rounds[1:]) / FRAME_S:.0%} of a core",
-        )
+
+        ours = median_s(visit) / len(frames)
+        report(f"{label}, a mean frame", ours, median_s(lambda: baseline.identify(cloud), 30), "baseline")
+        time.sleep(0.3)  # Torch's threads spin for a while after a call.
 
 
 def main():

@@ -6,6 +6,7 @@ from enum import StrEnum
 from mien.door.hints import Hint
 from mien.door.visit import LIVENESS_S, LOOKS_PENALTY, Visit
 from mien.door.watcher import Clip, Watcher
+from mien.errors import MienError
 from mien.gallery.gallery import Gallery
 from mien.gallery.names import checked_name
 from mien.model.bursts import agreement
@@ -63,6 +64,8 @@ class Door:
         fmr: float = DEFAULT_FMR,
         fpir: float | None = None,
     ) -> None:
+        if not isinstance(gallery, Gallery):
+            raise MienError("a door takes an open gallery, such as mien.Gallery('people.db')")
         search_threshold(1, fpir)
         self.gallery, self.claim, self.liveness = (
             gallery,

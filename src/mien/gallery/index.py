@@ -117,7 +117,9 @@ class Index:
 
     def _stack(self, ids: Ints, with_vectors: bool = True) -> Stack:
         inflations, qualities = self._entries[ids, :_HEADER_BYTES].view("<f4").T
-        vectors = self._entries[ids, _HEADER_BYTES:] * self._scales[ids, None] if with_vectors else _NO_VECTORS
+        vectors = (
+            self._entries[ids, _HEADER_BYTES:] * self._scales[ids, None] if with_vectors else _NO_VECTORS
+        )
         return Stack(vectors, qualities, inflations)
 
 
