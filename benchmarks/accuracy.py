@@ -118,8 +118,8 @@ def identification(studio):
         probes = [(number, probe) for number, person in enumerate(people) for probe in person[kind]]
         counted, figures = measure(studio.model, enrolled, probes)
         print(
-            f"{kind}: {figures['at_default']['false_matches']} false matches in {figures['impostor_pairs']:,}, "
-            f"rank-1 {figures['rank1']:.2%}, TAR at 0.1% FMR "
+            f"{kind}: {figures['at_default']['false_matches']} false matches in "
+            f"{figures['impostor_pairs']:,}, rank-1 {figures['rank1']:.2%}, TAR at 0.1% FMR "
             f"{figures['at_fmr']['0.001']['tar']:.2%}, "
             f"FRR at the default {figures['at_default']['frr']:.2%}, FNIR at the default "
             f"{figures['search']['fnir']:.2%}, "

@@ -119,6 +119,8 @@ class Intrinsics:
             counts: Floats = np.array(depth, np.uint16 if depth.dtype == np.uint16 else np.float32, order="C")
             if counts.dtype == np.float32:
                 counts[~((counts > 0) & (counts < _DEEPEST_MM / mm_per_count))] = 0
+        if self.distortion is not None:  # A pixel outside the lens's circle has no ray.
+            counts[~(np.isfinite(across) & np.isfinite(down))] = 0
         readings = int(np.count_nonzero(counts))
         reserve(12 * readings)
         return DepthFrame(counts, across, down, mm_per_count, readings)

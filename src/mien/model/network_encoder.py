@@ -93,10 +93,11 @@ def stack_of(output: Floats, rates_quality: bool, typical_length: float | None =
     return Stack(vectors / lengths[:, None], qualities, np.maximum(excess, 1))
 
 
-def typical_length_of(output: Floats, rates_quality: bool) -> float:
-    """Measure `typical_length` on a network's output for ordinary faces."""
+def typical_length_of(output: Floats, rates_quality: bool, share: float = 0.5) -> float:
+    """Measure `typical_length` on a network's output for ordinary faces, of which this `share` are
+    shorter."""
     vectors, qualities = _split(output, rates_quality)
-    return float(np.median(np.linalg.norm(vectors, axis=1) / np.sqrt(qualities)))
+    return float(np.quantile(np.linalg.norm(vectors, axis=1) / np.sqrt(qualities), share))
 
 
 def _split(output: Floats, rates_quality: bool) -> tuple[Floats, Floats]:

@@ -95,16 +95,20 @@ def _calibrated(
     output = np.concatenate(
         list(in_threads(lambda scan: encoder.network(*encoder.input.tensors(scan)), held_out.scans))
     )
-    inherits = _inherits(job, "pretrained")
+    compare = encoder.similarities
     if cohorts:
-        encoder = replace(encoder, typical_length=typical_length_of(output, False))
+        typical = typical_length_of(output, False, _UNINFLATED_SHARE)
         for source in np.unique(held_out.sources):
             output[held_out.sources == source] -= output[held_out.sources == source].mean(axis=0)
-    elif inherits and job.parent:
+        groups, widening = (
+            held_out.groups(stack_of(output, False)),
+            _HEAD_WIDENING if encoder.head else _WIDENING,
+        )
+        return replace(encoder, typical_length=typical), site_free_calibration(groups, compare, widening)
+    inherits = _inherits(job, "pretrained")
+    if inherits and job.parent:
         encoder = replace(encoder, typical_length=job.parent.typical_length)
-    groups, compare = held_out.groups(stack_of(output, False, encoder.typical_length)), encoder.similarities
-    if cohorts:
-        return encoder, site_free_calibration(groups, compare, _HEAD_WIDENING if encoder.head else _WIDENING)
+    groups = held_out.groups(stack_of(output, False, encoder.typical_length))
     if inherits and job.start:  # A few people cannot replace what thousands showed.
         return encoder, recalibrate(job.start.calibration, groups, compare)
     return encoder, calibrate(groups, compare)
