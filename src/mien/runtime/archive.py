@@ -13,13 +13,15 @@ _MANIFEST = "manifest.json"
 _MAX_UNPACKED_BYTES = 1 << 30
 
 
-def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
+def pack(
+    manifest: Mapping[str, Any], members: Mapping[str, bytes], compression: int = zipfile.ZIP_STORED
+) -> bytes:
     """Write a model file. The same contents always give the same bytes."""
     text = json.dumps({"format": FORMAT, **manifest}, indent=1).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in {_MANIFEST: text, **members}.items():
-            archive.writestr(zipfile.ZipInfo(name), data)
+            archive.writestr(zipfile.ZipInfo(name), data, compression)
     return buffer.getvalue()
 
 

@@ -1,6 +1,7 @@
 """Putting a trained published method into the package: python -m mien.training.packaging MODEL"""
 
 import sys
+import zipfile
 
 from mien.data import PUBLISHED_MODELS
 from mien.errors import ModelError
@@ -17,7 +18,7 @@ def package(model: Model) -> None:
             f"only {' and '.join(PUBLISHED_MODELS)} are packaged, with the default model's finder"
         )
     own = {name: data for name, data in members.items() if name not in finder}
-    PUBLISHED_MODELS[manifest["recipe"]].write_bytes(archive.pack(manifest, own))
+    PUBLISHED_MODELS[manifest["recipe"]].write_bytes(archive.pack(manifest, own, zipfile.ZIP_DEFLATED))
 
 
 if __name__ == "__main__":

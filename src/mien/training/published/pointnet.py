@@ -143,6 +143,8 @@ class PointNetRecipe(ReliefRecipe):
     def student(self, network: PointNet, extracted: Any, values: Floats, people: Ints) -> Student:
         shared: list[Any] = [*network.early, *network.late, network.pooled.linear, network.pooled.norm]
         layers = [Layer(a.weight, b) for a, b in pairwise(shared) if isinstance(a, nn.Linear)]
+        for weight in (*network.input_turn.parameters(), *network.feature_turn.parameters()):
+            nn.init.zeros_(weight)  # The T-Nets stay the identity, and zeros take no room in the package.
         points = torch.from_numpy(self.input.tensors(extracted)[0][0])
         filters = read_best_places(layers, points, None, network.pooled.linear.out_features, values, people)
         return Student(network.dense, filters, values, people)
