@@ -45,6 +45,14 @@ def test_a_cut_file_is_never_read_in_part(name, kept, read, mesh):
         read(name, data[:end])
 
 
+@pytest.mark.parametrize("lost", range(1, 13))
+def test_a_table_that_is_cut_anywhere_in_a_number_with_an_exponent(lost, read):
+    text = "".join(f"{n:.6e} {2 * n:.6e} {-15.25:.6e}\n" for n in range(30)).rstrip()
+    assert read("a.txt", text).points[-1].tolist() == [29, 58, -15.25]
+    with pytest.raises(mien.ScanError, match=r"cut short|line 30"):
+        read("a.txt", text[:-lost])
+
+
 @pytest.mark.parametrize("kept", [20, 5000, -6])
 def test_a_cut_png(kept, read):
     with pytest.raises(mien.ScanError, match="cut short"):

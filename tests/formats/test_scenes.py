@@ -71,10 +71,19 @@ def test_a_vrml_shape_that_is_used_twice_is_there_twice(read):
     assert scan.points[scan.triangles[1]].tolist() == (3 * CORNER).tolist()
 
 
-def test_a_small_vrml_file_cannot_multiply_without_end(read):
+@pytest.mark.parametrize(
+    "first",
+    [
+        "Group { }",
+        "IndexedFaceSet { coord Coordinate { point [ 0 0 0 ] } coordIndex [ " + "0 0 -1 " * 100_000 + "] }",
+        "Note { values " + "1 " * 50_000 + "}",
+    ],
+    ids=["nodes", "lines", "values"],
+)
+def test_a_small_vrml_file_cannot_multiply_without_end(first, read):
     doubled = "".join(f"DEF n{n + 1} Group {{ children [ USE n{n} USE n{n} ] }}\n" for n in range(60))
     with pytest.raises(mien.ScanError, match="more parts than the limit"):
-        read("a.wrl", "#VRML V2.0 utf8\nDEF n0 Group { }\n" + doubled)
+        read("a.wrl", f"#VRML V2.0 utf8\nPROTO Note [ ] {{ }}\nDEF n0 {first}\n{doubled}")
 
 
 def test_an_obj_with_unused_vertices_and_no_last_newline(read, mesh):

@@ -143,14 +143,15 @@ def check_last_number(text: bytes) -> None:
     if text[-1:].isspace():
         return
     *lines, last = text[-4096:].splitlines()[-21:]
-    decimals = {len(found[1]) if (found := re.search(rb"[.,](\d+)\s*$", line)) else 0 for line in lines}
+    endings = (re.search(rb"[.,](\d+(?:[eE][-+]\d+)?)\s*$", line) for line in lines)  # With any exponent.
+    decimals = {len(found[1]) if found else 0 for found in endings}
     if (
         len(lines) == 20
         and len(decimals) == 1
         and (usual := decimals.pop())
         and re.search(rb"\d[.,]\d", last)
     ):
-        found = re.search(rb"[.,](\d*)$", last)
+        found = re.search(rb"[.,](\d*(?:[eE][-+]\d*)?)$", last)
         if re.search(rb"[\d.,-]$", last) and (not found or len(found[1]) < usual):
             raise ScanError("the file is cut short: it stops in the middle of a number")
 

@@ -16,9 +16,12 @@ from mien.formats.source import Source
 from mien.formats.text import unix_lines
 from mien.formats.vrml_nodes import Node, Numbers, Parser
 from mien.memory import reserve
-from mien.scan import Photo, Scan
+from mien.scan import MAX_POINTS, Photo, Scan
 
 _SURFACES = ("IndexedFaceSet", "PointSet", "Coordinate")
+# A node may be used many times, so the file's size does not bound the work. These count each use.
+_MOST_CORNERS = 8 * MAX_POINTS  # Two triangles to a point, each with its closing -1.
+_MOST_VALUES = 50 * MOST_PARTS
 
 
 def read(source: Source) -> Scan:
@@ -26,7 +29,7 @@ def read(source: Source) -> Scan:
     header = re.match(rb"(?:\xef\xbb\xbf)?\s*#VRML V2", text)
     if not header:
         raise ScanError("it is not a VRML 2 file: it does not begin with '#VRML V2.0'")
-    parts, shapes = Parts(), []
+    parts, shapes, corner_count = Parts(), [], 0
     with np.errstate(all="ignore"):
         for shape, geometry, transform in _surfaces(Parser(unix_lines(text.removeprefix(BOM_UTF8))).scene()):
             coordinates = geometry if geometry.kind == "Coordinate" else geometry.first("coord")
@@ -34,7 +37,9 @@ def read(source: Source) -> Scan:
                 values = _numbers(coordinates, "point")
                 if len(values) % 3:
                     raise ScanError("it has a list of coordinates that is not of whole points")
-                parts.add(values.reshape(-1, 3), _triangles(_numbers(geometry, "coordIndex")), transform)
+                corners = _numbers(geometry, "coordIndex")
+                _check_limit(corner_count := corner_count + len(corners), _MOST_CORNERS)
+                parts.add(values.reshape(-1, 3), _triangles(corners), transform)
                 shapes.append((shape, geometry))
     points, triangles = parts.joined()
 
@@ -65,8 +70,10 @@ def write(points: Floats, triangles: Ints, photo: Photo | None = None, photo_nam
 def _surfaces(scene: list[Node]) -> Iterator[tuple[Node, Node, Floats]]:
     """Each surface that a viewer would show: the node that holds it, its geometry, and its transform."""
     waiting, visits = [(node, node, np.eye(4)) for node in reversed(scene)], len(scene)
+    values = 0
     while waiting:
         holder, node, transform = waiting.pop()
+        _check_limit(values := values + sum(1 + len(own) for own in node.fields.values()), _MOST_VALUES)
         if node.kind in _SURFACES:
             yield holder, node, transform
             continue
@@ -83,10 +90,14 @@ def _surfaces(scene: list[Node]) -> Iterator[tuple[Node, Node, Floats]]:
                 "part of its scene is in another file or a prototype; export it as one plain mesh",
                 ScanFault.UNSUPPORTED,
             )
-        if (visits := visits + len(children)) > 2 * MOST_PARTS:
-            raise ScanError("it has more parts than the limit", ScanFault.TOO_LARGE)
+        _check_limit(visits := visits + len(children), 2 * MOST_PARTS)
         reserve(300 * len(children))
         waiting += [(node, child, transform) for child in reversed(children)]
+
+
+def _check_limit(count: int, most: int) -> None:
+    if count > most:
+        raise ScanError("it has more parts than the limit", ScanFault.TOO_LARGE)
 
 
 def _holds_nodes(node: Node) -> bool:
