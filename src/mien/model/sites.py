@@ -47,10 +47,10 @@ _SAME_PERSON = 1.5
 # a reference's own table counts only where it is this much stricter than the probe's.
 _REFERENCE_SLACK = 0.7
 # A few look-alikes among hundreds of others leave no trace in a cohort. So a pair gains from a known site
-# only as far as its quality makes that needful: by the product of its qualities, it has to reach these
-# deviates to score 4, or else it scores as a lone pair. Beyond them it gains this much for each further
-# deviate.
-_PAIR_QUALITIES, _NEEDED_DEVIATES, _GAIN = (0.66, 0.82), (3.85, 4.75), 20.0
+# only as far as its poorer scan makes that needful: by that one's quality, it has to reach these deviates to
+# score 4, or else it scores as a lone pair. Beyond them it gains this much for each further deviate.
+_POORER_QUALITIES, _NEEDED_DEVIATES, _GAIN = (0.78, 0.87), (3.7, 5.5), 20.0
+_NEEDED_UNRATED = 4.4  # Where the model gives every scan a quality of 1, and so says nothing of need.
 
 # Cohorts are counted in bins, and scores are read from a table that goes on in a straight line past its end.
 _LOWEST_BIN, _BIN_WIDTH = -5.0, 0.25
@@ -129,7 +129,7 @@ def look_up(deviates: Floats, row_tables: Floats, column_tables: Floats) -> Floa
 
 
 def _rules() -> Floats:
-    return np.array([_REFERENCE_SLACK, *_PAIR_QUALITIES, *_NEEDED_DEVIATES, _GAIN])
+    return np.array([_REFERENCE_SLACK, *_POORER_QUALITIES, *_NEEDED_DEVIATES, _GAIN, _NEEDED_UNRATED])
 
 
 @cache
@@ -231,7 +231,7 @@ def _groups(odds: Floats, peers: Ints, rest: Ints, among_peers: Floats, count: i
 @kernel
 def _look_up(deviates: Floats, rows: Floats, columns: Floats, lone: Floats, rules: Floats) -> Floats:
     """Interpolate in the tables, and take the strictest. What is not a number scores 0."""
-    found, (slack, poor, clear, least, most, gain) = np.empty_like(deviates), rules
+    found, (slack, poor, clear, least, most, gain, unrated) = np.empty_like(deviates), rules
     for r in range(len(rows)):
         for c in range(len(columns)):
             place = (deviates[r, c] - _FIRST_KNOT) / _KNOT_STEP
@@ -243,8 +243,9 @@ def _look_up(deviates: Floats, rows: Floats, columns: Floats, lone: Floats, rule
             row_slack, column_slack = (slack, 0.0) if swapped else (0.0, slack)
             below = min(rows[r, knot] + row_slack, columns[c, knot] + column_slack)
             above = min(rows[r, knot + 1] + row_slack, columns[c, knot + 1] + column_slack)
-            clarity = min(max((row_quality * column_quality - poor) / (clear - poor), 0), 1)
-            earned = 4 + gain * (_FIRST_KNOT + _KNOT_STEP * place - least - clarity * (most - least))
+            poorer = min(row_quality, column_quality)
+            needed = least + (most - least) * min(max((poorer - poor) / (clear - poor), 0), 1)
+            earned = 4 + gain * (_FIRST_KNOT + _KNOT_STEP * place - (needed if poorer < 1 else unrated))
             alone = lone[knot] + (place - knot) * (lone[knot + 1] - lone[knot])
             found[r, c] = min(below + (place - knot) * (above - below), max(alone, earned))
     return found
