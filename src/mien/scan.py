@@ -22,6 +22,7 @@ MAX_POINTS = 20_000_000
 FRAME_S = 1 / 30  # Between frames that have no time of their own.
 # A frame in metres has readings below this. A frame in counts has none but for a few stray pixels.
 _FARTHEST_M, _STRAY_SHARE = 10.0, 0.005
+_WATCHED_STRIDE = 61  # A change that misses all of so many points in a row is too small to matter.
 
 
 class Photo(NamedTuple):
@@ -56,6 +57,8 @@ class Scan:
     intrinsics: Intrinsics | None = None
     time: float | None = None
     _frame: DepthFrame | None = None
+    _extent: tuple[bytes, tuple[Floats, float]] = b"", (np.zeros(3), 0.0)  # With the sample that it is of.
+    _as_made: Floats = np.empty(0, np.float32)
 
     def __init__(
         self,
@@ -126,25 +129,34 @@ class Scan:
     def points(self) -> Floats:
         """A camera's frame is turned into points only when all of them are wanted, which is seldom."""
         assert self._frame is not None
-        return self._frame.every(1)
+        points = self._frame.every(1)
+        self._as_made = points[::_WATCHED_STRIDE].copy()
+        return points
+
+    @property
+    def _unchanged_frame(self) -> DepthFrame | None:
+        """The camera's frame, unless the caller has since changed the points that it gave."""
+        if self._frame is None or "points" not in vars(self):
+            return self._frame
+        return self._frame if np.array_equal(self.points[::_WATCHED_STRIDE], self._as_made) else None
 
     @property
     def count(self) -> int:
         """The number of points."""
-        return len(self.points) if (frame := self._frame) is None else frame.readings
+        return len(self.points) if (frame := self._unchanged_frame) is None else frame.readings
 
     def every(self, stride: int) -> Floats:
         """The same as `points[::stride]`."""
-        return self.points[::stride] if (frame := self._frame) is None else frame.every(stride)
+        return self.points[::stride] if (frame := self._unchanged_frame) is None else frame.every(stride)
 
     def around(self, corners: Callable[[], Floats], spacing: float = 0.0) -> Floats:
         """At least those of the points, in their order, that lie in the convex hull of (N, 3) `corners`. A
         frame may leave some out, if the rest are still within `spacing` of each other."""
-        return self.points if (frame := self._frame) is None else frame.around(corners(), spacing)
+        return self.points if (frame := self._unchanged_frame) is None else frame.around(corners(), spacing)
 
     def near(self, distance: float, count: int) -> Floats:
         """Of an even sample of at least `count` points, at least those within `distance` of the viewpoint."""
-        frame = self._frame
+        frame = self._unchanged_frame
         return self.every(odd_stride(self.count, count)) if frame is None else frame.before(distance, count)
 
     def digest(self) -> bytes:
@@ -157,22 +169,22 @@ class Scan:
         part = copy.copy(self)
         part.points, part._frame = np.ascontiguousarray(points), None
         part.forget_photo()
-        vars(part).pop("extent", None)
         return part
 
     def thinned(self, count: int) -> Self:
         """At least `count` of a cloud's points, as a scan with no photo. A mesh stays whole."""
         if self.triangles is not None or (stride := odd_stride(self.count, count)) == 1:
             return self
-        part = self.with_points(self.every(stride))
-        part.extent = self.extent
-        return part
+        return self.with_points(self.every(stride))
 
-    @cached_property
+    @property
     def extent(self) -> tuple[Floats, float]:
         """The middle, and the distance from it within which nine points in ten lie. A few hundred points tell
         that, in a way that stray ones do not upset."""
-        return extent_of(self.every(self.count // 400 + 1))
+        sample = self.every(self.count // 400 + 1)
+        if (key := sample.tobytes()) != self._extent[0]:
+            self._extent = key, extent_of(sample)
+        return self._extent[1]
 
     @classmethod
     def empty_frame(cls, time: float | None = None) -> Self:
@@ -186,8 +198,7 @@ class Scan:
         twin, flip = copy.copy(self), np.array([-1, 1, 1], np.float32)
         reserve(self.points.nbytes)
         twin.points, twin.origin, twin._frame = self.points * flip, self.origin * flip, None
-        for name in ("photo", "extent"):
-            vars(twin).pop(name, None)
+        vars(twin).pop("photo", None)
         twin._load_photo, twin._kept = lambda: self.photo and self.photo.mirrored(), None
         twin.viewpoint = None if self.viewpoint is None else self.viewpoint * flip
         return twin

@@ -223,6 +223,16 @@ def test_a_first_run_says_that_it_compiles_and_leaves_nothing_else_behind(tmp_pa
     assert list(home.iterdir()) == []
 
 
+def test_a_later_run_loads_neither_scipy_nor_the_compiler_s_array_library():
+    """A kernel that calls one of NumPy's reductions would, which is a tenth of a command's time."""
+    command = [sys.executable, "-X", "importtime", "-m", "mien", "compare", ONE, LAUGHING]
+    imports = [subprocess.run(command, capture_output=True, text=True, check=True).stderr for _ in range(2)][
+        1
+    ]
+    assert "onnxruntime" in imports
+    assert "scipy.linalg" not in imports and "numba.np.arraymath" not in imports
+
+
 def test_version():
     assert run("--version").stdout == f"mien {version('mien')}\n"
 

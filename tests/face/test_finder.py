@@ -5,8 +5,11 @@ from scipy.spatial import Delaunay
 import mien
 from mien import Refusal
 from mien.data import EXAMPLES
+from mien.geometry.patches import curved_patches
+from mien.synthesis.meshes import blob
 from mien.synthesis.scenery import non_face
 from mien.synthesis.sensors import DepthCamera
+from tests import scenes
 from tests.helpers import MM_PER_UNIT, tumbled
 
 
@@ -180,3 +183,34 @@ def test_a_frame_gives_the_same_face_whether_or_not_its_points_were_asked_for(mo
     lazy.points *= 2
     with pytest.raises(mien.NoFaceError):
         model.locate(lazy)
+
+
+def test_a_cloud_that_is_changed_in_place_is_measured_again(model, bust):
+    scan = mien.Scan(bust.astype("f4"))
+    assert model.locate(scan).units == "mm"
+    scan.points /= 1000
+    assert model.locate(scan).units == "m"
+
+
+def test_a_frame_of_floats_gives_the_face_that_its_counts_do(model):
+    depth = np.rint(scenes.depth_of(scenes.placed(scenes.head("person1"))))
+    counts, floats = (model.embed(mien.Scan.from_depth(depth.astype(t), scenes.VGA)) for t in ("u2", "f8"))
+    assert counts == floats
+
+
+def test_a_face_far_behind_the_nearest_thing_is_found(model):
+    face, desk = scenes.placed(scenes.head("person1"), 950), blob((0, 110, 300), (200, 8, 60), 12)
+    assert model.locate(scenes.shot(face, desk)).nose_tip[2] == pytest.approx(950, abs=10)
+
+
+@pytest.mark.parametrize("units", ["cm", "in"])
+def test_a_face_in_a_sparse_room_is_found_in_an_unlikely_unit(units, model, bust):
+    walls = np.random.default_rng(0).uniform(-1500, 1500, (30_000, 3))
+    walls[:, 2] = -900
+    assert model.locate(mien.Scan(np.vstack([bust, walls]) / MM_PER_UNIT[units])).units == units
+
+
+def test_points_that_fill_a_space_make_hardly_any_patches():
+    points = np.random.default_rng(0).uniform(0, 640, (400_000, 3)).astype("f4")
+    origins = np.concatenate([batch.origins for half in curved_patches(points) for batch in half])
+    assert (abs(origins - 320).max(axis=1) > 280).all()

@@ -1,3 +1,4 @@
+import hashlib
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +9,12 @@ from PIL import Image
 from scipy.spatial import Delaunay
 
 import mien
+from mien.data import RELIEF_COMPONENTS
 from mien.geometry.spikes import without_spikes
 from mien.model.inputs.mesh import MeshInput
 from mien.model.inputs.pictures import DepthInput, PhotoInput
 from mien.model.inputs.points import CloudInput
+from mien.model.inputs.restoring import restored_mm
 from tests.conftest import outside
 from tests.helpers import evaluated, run, settings
 
@@ -155,3 +158,20 @@ def test_real_photos_alone_train_and_test_the_photo_method(tmp_path):
         run("enroll", "ada", photos / "s01/03.png", "--model", file, "--gallery", tmp_path / "a.db").exit_code
         == 3
     )
+
+
+def test_restoring_takes_away_what_lies_on_a_face_and_keeps_the_rest(faces):
+    face, (x, y) = faces["person1"], faces["person1"].grid.centres()
+    lock, hole = np.hypot(x - 20, y - 55) < 14, np.hypot(x + 35, y) < 10
+    spoiled = np.where(hole, np.nan, face.heights + 6 * lock)
+    images = (
+        [face.heights, spoiled, faces["person3"].heights],
+        [face.fitted, face.fitted, faces["person3"].fitted],
+    )
+    clean, restored, other = restored_mm(face.grid, *map(np.array, images))
+    assert abs(restored - clean).max() < 1.5  # A quarter of the lock's height.
+    assert (restored - clean).std() < (other - clean).std() / 10
+
+
+def test_the_components_that_saved_models_depend_on_are_unchanged():
+    assert hashlib.sha256(RELIEF_COMPONENTS.read_bytes()).hexdigest()[:16] == "a0f40d210efc331b"

@@ -66,11 +66,11 @@ def test_fine_tuning_keeps_what_it_knew(name, known, faces, tmp_path):
     assert set(before.calibration.tails) < set(after.calibration.tails)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "resnet-depth"])
 def test_the_network_computes_what_its_student_learned(name, faces):
-    """Each pooled feature reads one place, so the whole network is its dense layers on those readings."""
-    config = recipe_of(name).read(None, ["input.relief=whole"])
-    network, extracted = config.network(fresh=True), [config.input.extract(face) for face in faces.values()]
+    """The early layers only hand on readings of the relief, so the network is its last layers on those."""
+    config = recipe_of(name).read(None, ["input.relief=restored"])
+    network, extracted = config.network(fresh=False), [config.input.extract(face) for face in faces.values()]
     values, rng = np.array([config.values(each) for each in extracted]), np.random.default_rng(0)
     mixed = (
         rng.normal(size=(400, len(values))) @ values / 3 + rng.normal(size=(400, values.shape[1])) / 4
@@ -80,6 +80,7 @@ def test_the_network_computes_what_its_student_learned(name, faces):
         expected = student(torch.from_numpy(student.view(values)))
         student.finish()
         found = network.eval().batch_features([config.input.tensors(each) for each in extracted])
+    found, expected = found - found.mean(dim=0), expected - expected.mean(dim=0)
     assert (found - expected).abs().mean() < 0.05 * expected.std(dim=0).mean()
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mien
+from mien.model.sites import look_up
 from mien.model.template import combine
 from tests.gallery.test_index import fill
 
@@ -88,3 +89,16 @@ def test_inflation_undoes_most_of_what_averaging_does_for_strangers(model):
     )
     assert burst - single < (uninflated - single) / 3
     assert combine([singles[0]] * 9).inflation == pytest.approx(1, abs=1e-5)
+
+
+def test_only_a_poor_scan_is_spared_in_a_known_site(model):
+    """At one deviate, two clear scans may be look-alikes, where a poor scan could do no better."""
+    cohort, deviate = stack(model, site(np.random.default_rng(0), 300, 0)), np.full((1, 1), 4.6)
+
+    def score(quality):
+        one = cohort.take([0])._replace(qualities=np.float32([quality]))
+        return look_up(deviate, model.site_tables(one, cohort), model.site_tables(cohort.take([1]), cohort))[
+            0, 0
+        ]
+
+    assert score(0.88) < 4 < score(0.75)

@@ -166,7 +166,7 @@ class MeshGcnRecipe(ReliefRecipe):
     encoder: MeshLearning = MeshLearning(
         matcher="triplet", steps=3000, people_per_batch=8, scans_per_person=2, learning_rate=1e-3
     )
-    pretraining: Pretraining = Pretraining(steps=15_000, learning_rate=5e-3, weight_decay=0.03)
+    pretraining: Pretraining = Pretraining(steps=40_000, learning_rate=5e-3, weight_decay=0.03)
 
     @property
     def pretrains(self) -> bool:

@@ -39,7 +39,7 @@ _MOST_FROZEN = 4096  # Examples that a head is fitted to.
 _HEAD_PEOPLE, _HEAD_RATE = 12, 1e-3
 # Among people unlike the generator's, these networks have more look-alikes than range-net has, and more again
 # through a head. Their scale is widened by these factors.
-_WIDENING, _HEAD_WIDENING = 1.09, 1.14
+_WIDENING, _HEAD_WIDENING = 1.15, 1.28
 # With no quality to go by, a long vector is mostly a noisy one. So only the longest tenth are inflated.
 _UNINFLATED_SHARE = 0.9
 _ADAPTED_TO, _ADAPTED_TO_EACH = 1000, 4  # Examples, at most: in all, and for each scan.
