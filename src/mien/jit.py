@@ -11,7 +11,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
-from mien.precompiling import start_helper
+from mien.progress import ON_FIRST_COMPILATION
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,7 +58,8 @@ class _CompilationNotice(event.Listener):  # type: ignore[misc]
             logging.getLogger("mien").warning(
                 "mien is compiling kernels for this machine. That takes a few seconds, and they are kept."
             )
-            start_helper()
+            for job in ON_FIRST_COMPILATION:
+                job()
 
     def on_end(self, compilation: Any) -> None:
         pass

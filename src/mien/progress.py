@@ -2,11 +2,13 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
 _LOG_EVERY_S = 30.0
+# What a program wants done when kernels begin to compile. It is here because this module is quick to import.
+ON_FIRST_COMPILATION: list[Callable[[], None]] = []
 
 
 def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:

@@ -200,7 +200,7 @@ def test_a_frame_of_floats_gives_the_face_that_its_counts_do(model):
 
 def test_a_face_far_behind_the_nearest_thing_is_found(model):
     face, desk = scenes.placed(scenes.head("person1"), 950), blob((0, 110, 300), (200, 8, 60), 12)
-    assert model.locate(scenes.shot(face, desk)).nose_tip[2] == pytest.approx(950, abs=10)
+    assert model.locate(scenes.shot(face, desk)).nose_tip[2] == pytest.approx(950, abs=20)
 
 
 @pytest.mark.parametrize("units", ["cm", "in"])

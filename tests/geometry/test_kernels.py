@@ -55,7 +55,7 @@ def test_thinning_keeps_the_first_point_of_each_voxel(rng):
     cells = thin(points, 4.0)
     np.testing.assert_array_equal(np.unique(cells.points, axis=0), np.unique(points[firsts], axis=0))
     means = [own.mean(axis=0) for own in np.split(cells.points, cells.starts[1:-1])]
-    np.testing.assert_allclose(cells.centres(), means, atol=1e-3)
+    np.testing.assert_allclose(cells.centres, means, atol=1e-3)
 
 
 def test_filled_triangles_are_covered_evenly(rng):

@@ -39,7 +39,7 @@ def test_a_template_that_was_stored_as_bytes_is_still_what_its_model_makes(first
     first.save(tmp_path / "again.mien")
     for model in (first, mien.load_model(tmp_path / "again.mien")):
         assert model.fingerprint == stored.fingerprint
-        np.testing.assert_allclose(model.embed(scans["person1"]).vector, stored.vector, atol=2e-3)
+        assert model.embed(scans["person1"]).vector @ stored.vector > 0.995  # As near as two alignments are.
 
 
 def test_a_model_with_a_head_still_opens_and_compares_as_it_did(scans):

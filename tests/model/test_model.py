@@ -117,9 +117,9 @@ def pickled_array():
         (lambda: rezipped(manifest={"history": {"trained_marks": 7}}), "missing or damaged"),
         (lambda: rezipped(manifest={"finder": {"grid": {"size": 80, "pitch_mm": 0}}}), "missing or damaged"),
         (lambda: rezipped(manifest={"recipe": "private"}), "install the package"),
-        (lambda: rezipped(**{"finder/voter.onnx": rezipped_member("encoder.onnx")}), "does not fit"),
-        (lambda: rezipped(**{"encoder.onnx": rezipped_member("finder/refiner.onnx")}), "does not fit"),
-        (lambda: rezipped(**{"encoder.onnx": b"junk"}), "cannot be loaded"),
+        (lambda: rezipped(**{"finder/voter.int8.onnx": rezipped_member("encoder.onnx")}), "does not fit"),
+        (lambda: rezipped(**{"encoder.int8.onnx": rezipped_member("finder/refiner.onnx")}), "does not fit"),
+        (lambda: rezipped(**{"encoder.int8.onnx": b"junk"}), "cannot be loaded"),
     ],
 )
 def test_bad_model_files(data, cause, tmp_path, scans):

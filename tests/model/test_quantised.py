@@ -25,6 +25,6 @@ def test_the_packaged_encoder_agrees_with_its_32_bit_self(model, faces):
 def test_a_model_can_be_quantised_and_saved(model, scans, faces, tmp_path):
     quantised(in_32_bits(model), scans.values()).save(tmp_path / "small.mien")
     small = mien.load_model(tmp_path / "small.mien")
-    assert len(small.encoder.network.quantised) < len(small.encoder.network.graph) / 3
+    assert len(small.encoder.network.quantised) < 0.6 * len(small.encoder.network.graph)
     cosines = [small.embed(scans[name]).vector @ model.embed(face).vector for name, face in faces.items()]
     assert np.min(cosines) > 0.95

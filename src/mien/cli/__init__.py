@@ -25,8 +25,9 @@ from mien.cli import (
     training,
 )
 from mien.cli.output import INTERNAL_FAILURE, complain, status_of
+from mien.cli.precompiling import start_helper
 from mien.errors import MienError
-from mien.precompiling import allow_helper
+from mien.progress import ON_FIRST_COMPILATION
 
 
 class _Commands(TyperGroup):
@@ -116,5 +117,5 @@ def main() -> None:
     # Importing makes many objects and no garbage, and searching them all costs a tenth of a command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    allow_helper()
+    ON_FIRST_COMPILATION.append(start_helper)
     app(prog_name="mien")

@@ -29,7 +29,7 @@ GATE = 2.0
 _MOST_GUESSES = 4
 # The support that earns a guess a look: at first, and once there is a face or the scale is arbitrary.
 _FAINT_SUPPORT, _CLEAR_SUPPORT = 0.2, 0.7
-_SURE_SUPPORT = 2.5  # With more, the vote is seldom further off than the refiner would leave it.
+_SURE_SUPPORT = 5.0  # With more, the vote is seldom further off than the refiner would leave it.
 _SAME_FACE_MM = 80.0
 _SEEN_SIZES = (0.7, 1.4)  # The networks have seen no face outside these multiples of the mean's size.
 

@@ -13,9 +13,9 @@ FACE_BOX = box((-80, -90, -95), (80, 90, 25))
 # What a face can cover, given a guess that is 25 mm and 30 degrees off.
 _GUESS_BOX = box((-105, -115, -115), (105, 115, 50))
 _GUESS_VOXEL_MM, _GUESS_POINTS = 4.0, 6000  # So many points fill nearly all the voxels of a face.
-# Registration looks at nose, brow and cheeks, and a few hundred points pin those down.
+# Registration looks at nose, brow and cheeks, and about a thousand points pin those down.
 _REGISTRATION_BOX = box((-64, -60, -75), (64, 78, 20))
-_REGISTRATION_POINTS = 900
+_REGISTRATION_POINTS = 1400
 
 
 def surroundings(surface: Surface, guess: Pose) -> Floats:

@@ -40,7 +40,7 @@ class Distortion(NamedTuple):
 # What one unit of the network's outputs stands for.
 OUTPUT_UNITS = Distortion(step_mm=4.0, blur_mm=2.0, depth=0.12, width=0.08, other_mm=0.7)
 # The encoder is trained to see through this much. No kind of generated face or everyday sensor reaches it.
-LIMITS = Distortion(step_mm=7.0, blur_mm=5.2, depth=0.3, width=0.2, other_mm=1.6)
+LIMITS = Distortion(step_mm=7.0, blur_mm=5.2, depth=0.3, width=0.16, other_mm=1.6)
 _ADVICE = (
     "the depth comes in coarse steps; turn on the camera's sub-pixel mode, save 16-bit depth, or move closer",
     "the surface is smoothed too much; turn the camera's or the software's smoothing down, or move closer",

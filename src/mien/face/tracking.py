@@ -129,7 +129,7 @@ class Track:
         """A fusion's face, found and checked as any scan's is. Raises `NoFaceError`."""
         scan = Scan(fusion.points() * np.float32(self.size), units="mm", viewpoint=fusion.eye * self.size)
         surface = Surface(scan, 1.0)
-        sighting = self.finder.follow(surface, IDENTITY, close=True)
+        sighting = self.finder.follow(surface, IDENTITY)
         if sighting is None or sighting.aligned < GATE:
             raise NoFaceError(Refusal.NO_FACE, "what the frames show is not a face; look at the sensor")
         face = self.finder.face(surface, sighting.registration)

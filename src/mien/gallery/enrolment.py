@@ -67,10 +67,11 @@ def without_stray_frames(model: Model, faces: list[EncodedFace]) -> list[Encoded
     """Among many frames, a few that do not match the rest are poor ones, and are passed over."""
     if len(faces) < _MANY_FRAMES or any(encoded.face.quality.turn_deg is None for encoded in faces):
         return faces
-    odd = strays(model, [], [encoded.template for encoded in faces])
-    return (
-        faces if 3 * len(odd) > len(faces) else [face for place, face in enumerate(faces) if place not in odd]
-    )
+    kept = faces
+    # Without the strays the rest is judged anew, and may then hold another.
+    while odd := strays(model, [], [encoded.template for encoded in kept]):
+        kept = [face for place, face in enumerate(kept) if place not in odd]
+    return kept if 3 * len(kept) >= 2 * len(faces) else faces
 
 
 def refuse_duplicates(

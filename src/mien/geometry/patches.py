@@ -16,7 +16,7 @@ _PITCH_MM = 2 * _RADIUS_MM / PATCH_SIZE
 _FEWEST_IN_CELL = 6  # A cell that the surface only grazes would repeat its neighbour's patch.
 _FEWEST_IN_PATCH = 50
 _FLAT_MM = 2.2  # Over 10 cm, walls and tables stray less than this from a plane, and faces more.
-_SOLID_MM = 24.0  # Only points that fill the space, and so are no surface, stray this far.
+_SOLID_MM = 20.0  # Only points that fill the space, and so are no surface, stray this far.
 _CELLS_AT_ONCE = 4096  # Bounds the memory that a cluttered room takes.
 
 

@@ -17,7 +17,7 @@ from mien.jit import kernel, subroutine
 # How many standard deviations off a point may be and still count, step by step. Starting wide
 # reaches a rough guess; ending narrow ignores hands, hair and glasses.
 # With each is the stride through the points, of which the early steps need few.
-_STEPS = ((6.0, 3), (3.0, 3), (2.0, 2), (2.0, 2), (2.0, 1))
+_STEPS = ((6.0, 5), (3.0, 5), (2.0, 5), (2.0, 3), (2.0, 1))
 # Neighbouring points err together, so about this many of them make one independent measurement.
 _POINTS_PER_MEASUREMENT = 8.0
 # Levenberg damping, which holds the pose still where the points do not determine it: per radian squared,

@@ -1,19 +1,12 @@
-"""Sharing a command's first compilation with a second process: python -m mien.precompiling
+"""Sharing a command's first compilation with a second process: python -m mien.cli.precompiling
 
 Numba compiles one kernel at a time. So while the command compiles what finds a face, a helper compiles what
-follows, and the command then finds that in the cache.
+follows, and the command then finds that in the cache. Only the command line does this, because a program
+that uses mien would not expect it to start a process.
 """
 
 import atexit
 import sys
-
-_allowed = False
-
-
-def allow_helper() -> None:
-    """Only the command line does this. A program that uses mien would not expect it to start a process."""
-    global _allowed
-    _allowed = True
 
 
 def start_helper() -> None:
@@ -21,7 +14,7 @@ def start_helper() -> None:
 
     from mien.parallel import cores
 
-    if _allowed and cores() > 1:
+    if cores() > 1:
         quiet = subprocess.DEVNULL
         helper = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__], stdin=quiet, stdout=quiet, stderr=quiet
