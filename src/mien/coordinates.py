@@ -6,6 +6,7 @@ import numpy as np
 
 from mien.arrays import Floats
 from mien.errors import ScanError, ScanFault
+from mien.jit import kernel
 from mien.memory import reserve
 
 _FEWEST_POINTS = 100  # Fewer are no surface, and are kept as they are.
@@ -59,9 +60,25 @@ def extent_of(points: Floats) -> tuple[Floats, float]:
     return middle, math.sqrt(np.sort(np.square(columns).sum(axis=0))[len(points) * 9 // 10])
 
 
+def even_sample(points: Floats, count: int) -> Floats:
+    """At most `count` of the (N, 3) float32 points, and always the same ones."""
+    return points if len(points) <= count else _stratified(np.ascontiguousarray(points), count)
+
+
+@kernel
+def _stratified(points: Floats, count: int) -> Floats:
+    """One point at random from each of `count` runs. A fixed stride could line up with a grid's columns."""
+    sample, run, state = np.empty((count, 3), np.float32), len(points) / count, 1
+    for i in range(count):
+        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
+        chosen = min(int((i + state / 0x80000000) * run), len(points) - 1)
+        sample[i, 0], sample[i, 1], sample[i, 2] = points[chosen, 0], points[chosen, 1], points[chosen, 2]
+    return sample
+
+
 def _sample(points: np.ndarray) -> Floats:
     """Up to 256 finite points, in 64 bits."""
-    sample = points.take((_PLACES * len(points)).astype(int), 0) if len(points) > 2 * len(_PLACES) else points
+    sample = points[(_PLACES * len(points)).astype(int)] if len(points) > 2 * len(_PLACES) else points
     if not (finite := np.isfinite(sample)).all():
         sample = sample[finite.all(axis=1)]
     if len(sample) < _FEWEST_POINTS // 4:

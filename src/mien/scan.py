@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Ints, Mask
-from mien.coordinates import extent_of, tidied
+from mien.coordinates import even_sample, extent_of, tidied
 from mien.depth_frames import DepthFrame
 from mien.errors import EmptyScanError, ScanError, ScanFault
 from mien.intrinsics import Intrinsics as Intrinsics
@@ -155,9 +155,9 @@ class Scan:
         return self.points if (frame := self._unchanged_frame) is None else frame.around(corners(), spacing)
 
     def near(self, distance: float, count: int) -> Floats:
-        """Of an even sample of at least `count` points, at least those within `distance` of the viewpoint."""
+        """Of an even sample of about `count` points, at least those within `distance` of the viewpoint."""
         frame = self._unchanged_frame
-        return self.every(odd_stride(self.count, count)) if frame is None else frame.before(distance, count)
+        return even_sample(self.points, count) if frame is None else frame.before(distance, count)
 
     def digest(self) -> bytes:
         """A few thousand of its readings, which are enough to tell two frames of a camera apart."""
@@ -172,10 +172,10 @@ class Scan:
         return part
 
     def thinned(self, count: int) -> Self:
-        """At least `count` of a cloud's points, as a scan with no photo. A mesh stays whole."""
-        if self.triangles is not None or (stride := odd_stride(self.count, count)) == 1:
+        """At most `count` of a cloud's points, as a scan with no photo. A mesh stays whole."""
+        if self.triangles is not None or self.count <= count:
             return self
-        return self.with_points(self.every(stride))
+        return self.with_points(even_sample(self.points, count))
 
     @property
     def extent(self) -> tuple[Floats, float]:
@@ -246,11 +246,6 @@ class Scan:
     def __repr__(self) -> str:
         triangles = 0 if self.triangles is None else len(self.triangles)
         return f"Scan({self.count} points, {triangles} triangles)"
-
-
-def odd_stride(points: int, wanted: int) -> int:
-    """The stride that leaves at least so many points. An odd one does not line up with a frame's columns."""
-    return max(points // wanted - 1, 0) | 1
 
 
 def stated_scale(units: str | None, scale: float | None) -> float | None:

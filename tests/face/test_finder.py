@@ -214,3 +214,11 @@ def test_points_that_fill_a_space_make_hardly_any_patches():
     points = np.random.default_rng(0).uniform(0, 640, (400_000, 3)).astype("f4")
     origins = np.concatenate([batch.origins for half in curved_patches(points) for batch in half])
     assert (abs(origins - 320).max(axis=1) > 280).all()
+
+
+@pytest.mark.parametrize("side", [600, 750, 900])
+def test_a_full_grid_of_any_width_is_sampled_evenly(side):
+    """Every 75th point would leave only a few of the columns."""
+    grid = np.indices((side, side, 1)).reshape(3, -1).T.astype("f4")
+    sample = mien.Scan(grid).thinned(side * side // 75).points
+    assert np.histogram2d(*sample[:, :2].T, bins=20)[0].min() > 0

@@ -14,7 +14,7 @@ from mien.scan import Scan
 _POINTS_OF_A_VIEW = 60_000
 # Any other cloud needs this many if it is a bust, and beyond that one for each square of this side in its
 # radius.
-_POINTS_OF_A_BUST, _SAMPLE_MM = 7000, 2.5
+_POINTS_OF_A_BUST, _SAMPLE_MM = 8000, 2.5
 _SENSOR_RANGE_MM = 2200.0  # No camera shows a face well enough from further off.
 
 
@@ -57,9 +57,7 @@ class Surface:
         """Of about `count` points of a single view, those within a range, in millimetres from the sensor."""
         scan, scale = self.scan, self.mm_per_unit
         assert scan.viewpoint is not None
-        return within(
-            np.ascontiguousarray(scan.near(range_mm / scale, count)), scan.viewpoint, scale, range_mm
-        )
+        return within(scan.near(range_mm / scale, count), scan.viewpoint, scale, range_mm)
 
     def foreground(self, depth_mm: float) -> "Surface":
         """A single view, to be searched only so far behind its nearest hundredth."""

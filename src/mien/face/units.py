@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from mien.arrays import Floats
-from mien.scan import MM_PER_UNIT, Scan, odd_stride
+from mien.coordinates import even_sample
+from mien.scan import MM_PER_UNIT, Scan
 
 UNKNOWN = "unknown"  # The name of a unit that is neither stated nor one of the usual ones.
 # Radii in mm: the smallest crop of a face, a typical head, head and shoulders, and a large room.
@@ -47,9 +48,9 @@ def too_sparse(scan: Scan, scale: float) -> bool:
     """Whether a cloud, at a scale that makes it a room, is nowhere dense enough to show a usable face."""
     if scan.triangles is not None or scan.extent[1] * scale < _BUST:
         return False
-    stride = odd_stride(scan.count, _POINTS_COUNTED)
-    cubes = np.floor(scan.every(stride) * np.float32(scale / _CUBE_MM)) @ _MIXING
-    needed = round((_CUBE_MM / _FACE_SPACING_MM) ** 2 / stride)
+    counted = even_sample(scan.points, _POINTS_COUNTED)
+    cubes = np.floor(counted * np.float32(scale / _CUBE_MM)) @ _MIXING
+    needed = round((_CUBE_MM / _FACE_SPACING_MM) ** 2 * len(counted) / scan.count)
     cubes.sort()
     return needed >= _FEWEST_COUNTED and not (cubes[needed:] == cubes[:-needed]).any()
 
