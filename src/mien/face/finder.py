@@ -30,6 +30,7 @@ _MOST_GUESSES = 4
 # The support that earns a guess a look: at first, and once there is a face or the scale is arbitrary.
 _FAINT_SUPPORT, _CLEAR_SUPPORT = 0.2, 0.7
 _SURE_SUPPORT = 5.0  # With more, the vote is seldom further off than the refiner would leave it.
+_USUAL_SIZE = 0.09  # Starting from the mean size, registration falls short of one that is further from it.
 _SAME_FACE_MM = 80.0
 _SEEN_SIZES = (0.7, 1.4)  # The networks have seen no face outside these multiples of the mean's size.
 
@@ -88,7 +89,7 @@ class Finder:
         points = surroundings(surface, guess)
         if close:
             sighting, gate = self._registered(points, guess, IDENTITY, 1.0)
-            if gate.confirms:
+            if gate.confirms and abs(sighting.size - 1) < _USUAL_SIZE:
                 return sighting
         reached = self.refiner.approach(points, IDENTITY)
         if reached is None:
