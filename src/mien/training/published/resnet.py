@@ -132,6 +132,11 @@ class DepthRecipe(_ResNetRecipe, ReliefRecipe):
     )
     pretraining: Pretraining = Pretraining(steps=5000, learning_rate=2e-3, weight_decay=0.2)
 
+    @property
+    def pretrains(self) -> bool:
+        """Pretraining sets the picture's width itself."""
+        return super().pretrains and self.input.pixels is None
+
     def values(self, extracted: Any) -> Floats:
         return extracted.ravel()
 
