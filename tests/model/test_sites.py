@@ -93,7 +93,7 @@ def test_inflation_undoes_most_of_what_averaging_does_for_strangers(model):
 
 def test_only_a_poor_scan_is_spared_in_a_known_site(model):
     """At one deviate, two clear scans may be look-alikes, where a poor scan could do no better."""
-    cohort, deviate = stack(model, site(np.random.default_rng(0), 300, 0)), np.full((1, 1), 4.6)
+    cohort, deviate = stack(model, site(np.random.default_rng(0), 300, 0)), np.full((1, 1), 4.5)
 
     def score(quality):
         one = cohort.take([0])._replace(qualities=np.float32([quality]))

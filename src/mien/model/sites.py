@@ -49,7 +49,7 @@ _REFERENCE_SLACK = 0.7
 # A few look-alikes among hundreds of others leave no trace in a cohort. So a pair gains from a known site
 # only as far as its poorer scan makes that needful: by that one's quality, it has to reach these deviates to
 # score 4, or else it scores as a lone pair. Beyond them it gains this much for each further deviate.
-_POORER_QUALITIES, _NEEDED_DEVIATES, _GAIN = (0.78, 0.87), (3.7, 5.5), 20.0
+_POORER_QUALITIES, _NEEDED_DEVIATES, _GAIN = (0.78, 0.84), (3.7, 4.75), 20.0
 _NEEDED_UNRATED = 4.4  # Where the model gives every scan a quality of 1, and so says nothing of need.
 
 # Cohorts are counted in bins, and scores are read from a table that goes on in a straight line past its end.
