@@ -15,14 +15,17 @@ import numpy as np
 from common import MIEN, People, command_s, median_s
 
 import mien
+from mien.data import VISITS
 from mien.formats import ply
 
 sys.path.append(str(Path(__file__).parents[1]))
-from tests.service.server import Server
+from tests.door.recordings import arrays, enrol_visitor
+from tests.service.server import TOKEN, Server
+from tests.service.test_streams import play, stream
 
 # Points in a scan and people in the gallery; then people in a dataset, with three scans each.
 SCANS = {"small": (15_000, 10), "large": (1_000_000, 1000)}
-DATASETS = (10, 100)
+DATASETS, BURST = (10, 100), 4
 NAMES = (f"new{number}" for number in itertools.count())
 
 
@@ -41,6 +44,11 @@ def in_python(path, file):
             "enroll": lambda: added.append(gallery.enroll(next(NAMES), read(), allow_duplicate=True).subject),
             "remove": lambda: gallery.remove(added.pop()),
             "list": gallery.subjects,
+            "identify from a burst of 4": lambda: gallery.identify([read() for _ in range(BURST)]),
+            "edit": lambda: gallery.edit("person0", consent=next(NAMES)),
+            "disclose": lambda: gallery.disclose("person0"),
+            "log": lambda: gallery.log(100),
+            "a door's visit": lambda: list(map(mien.Door(gallery).see, mien.frames(VISITS / "visit"))),
         }
         return {feature: median_s(job) for feature, job in jobs.items()}
 
@@ -60,6 +68,18 @@ def on_the_command_line(path, file):
         "enroll": enroll,
         "remove": lambda: ["gallery", "remove", added.pop(), "--gallery", path],
         "list": lambda: ["gallery", "list", "--gallery", path],
+        "identify from a burst of 4": lambda: ["identify", *[file] * BURST, "--burst", "--gallery", path],
+        "edit": lambda: ["gallery", "edit", "person0", "--consent", next(NAMES), "--gallery", path],
+        "disclose": lambda: [
+            "gallery",
+            "disclose",
+            "person0",
+            path.with_name(next(NAMES)),
+            "--gallery",
+            path,
+        ],
+        "log": lambda: ["gallery", "log", "--last", "100", "--gallery", path],
+        "a door's visit": lambda: ["door", VISITS / "visit", "--gallery", path],
     }
     return {
         feature: median_s(
@@ -86,10 +106,18 @@ def over_http(path, file):
             "enroll": enroll,
             "remove": lambda: api.delete(f"/v1/subjects/{added.pop()}"),
             "list": lambda: api.get("/v1/subjects?limit=1000"),
+            "identify from a burst of 4": lambda: api.post("/v1/identify", files=[scan] * BURST),
+            "edit": lambda: api.patch("/v1/subjects/person0", json={"consent": next(NAMES)}),
+            "disclose": lambda: api.get("/v1/disclosure?subject=person0"),
+            "log": lambda: api.get("/v1/log?limit=100"),
         }
-        return {
-            feature: median_s(lambda call=call: call().raise_for_status()) for feature, call in calls.items()
-        }
+
+        def visit():
+            with stream(server, TOKEN) as socket:
+                list(play(socket, arrays("visit")[0]))
+
+        times = {name: median_s(lambda call=call: call().raise_for_status()) for name, call in calls.items()}
+        return times | {"a door's visit": median_s(visit)}
 
 
 def on_scans(people, folder):
@@ -104,6 +132,7 @@ def on_scans(people, folder):
         file.write_bytes(ply.write(people.cloud(0, points, take=0), None))
         with mien.Gallery(path) as gallery:
             people.enroll(gallery, enrolled)
+        enrol_visitor(path)
         python, command, http = (
             interface(path, file) for interface in (in_python, on_the_command_line, over_http)
         )
@@ -123,6 +152,17 @@ def whole_datasets(facekit, folder, people):
         "synth": ["synth", facekit, "--out", scans, "--people", people, "--scans", 3, "--seed", 77],
         "enroll --dataset": ["enroll", "--dataset", scans, "--force", "--allow-duplicate", *gallery],
         "evaluate": ["evaluate", scans, "--out", folder / "report", "--no-cache"],
+        "embed": ["embed", scans, "--out", folder / "vectors.npz", "--no-cache"],
+        "evaluate --vectors": [
+            "evaluate",
+            scans,
+            "--vectors",
+            folder / "vectors.npz",
+            "--out",
+            folder / "own",
+        ],
+        "audit": ["audit", scans, "--out", folder / "audit.html"],
+        "inspect --aligned": ["inspect", scans, "--aligned", folder / "aligned"],
         "calibrate": ["calibrate", scans, "--out", folder / "site.mien", "--no-cache"],
         "augment": ["augment", scans, "--out", folder / "more"],
         "train range-net, 20 steps": [
@@ -157,7 +197,7 @@ def whole_datasets(facekit, folder, people):
         started = time.perf_counter()
         result = subprocess.run([MIEN, *map(str, words)], capture_output=True, text=True)
         times[feature] = time.perf_counter() - started
-        assert result.returncode in (0, 3), result.stderr  # A refused scan is part of the job.
+        assert result.returncode in (0, 1, 3), result.stderr  # A finding or a refusal is part of the job.
     shutil.rmtree(folder)
     return times
 

@@ -36,11 +36,16 @@ class MethodLearning(Learning):
 
 
 class Pretraining(Learning):
-    """On so many generated `people`, with `cohorts` of others to calibrate on. 0 `steps` turns it off."""
+    """On so many generated `people`, with `cohorts` of others to calibrate on. 0 `steps` turns it off.
+
+    The scale is widened by the factor `widening`. People unlike the generator's have more look-alikes under
+    these networks than under range-net, and more again through a head.
+    """
 
     people: PositiveInt = 16_000
     people_per_batch: int = Field(default=256, ge=2)
     cohorts: PositiveInt = 24
+    widening: float = Field(default=1.13, ge=1)
 
 
 class Augmentation(Settings):

@@ -135,7 +135,7 @@ class PointNetRecipe(ReliefRecipe):
     encoder: MethodLearning = MethodLearning(
         matcher="four-op", steps=3000, people_per_batch=8, scans_per_person=2, learning_rate=1e-3, dropout=0.7
     )
-    pretraining: Pretraining = Pretraining(steps=6000, learning_rate=3e-3, weight_decay=0.2)
+    pretraining: Pretraining = Pretraining(steps=6000, learning_rate=3e-3, weight_decay=0.2, widening=1.28)
 
     def values(self, extracted: Any) -> Floats:
         return extracted[:, 2] / ALIGNED_UNITS_MM[2]

@@ -37,11 +37,8 @@ _KEPT_SHARE, _KEPT_S = 0.22, 240.0
 _AT_ONCE = 16  # Examples in one pass without gradients.
 _MOST_FROZEN = 4096  # Examples that a head is fitted to.
 _HEAD_PEOPLE, _HEAD_RATE = 12, 1e-3
-# Among people unlike the generator's, these networks have more look-alikes than range-net has, and more again
-# through a head. Their scale is widened by these factors.
-_WIDENING, _HEAD_WIDENING = 1.15, 1.28
-# With no quality to go by, a long vector is mostly a noisy one. So only the longest tenth are inflated.
-_UNINFLATED_SHARE = 0.9
+# With no quality to go by, a long vector is mostly a noisy one. So only the very longest are inflated.
+_UNINFLATED_SHARE = 0.98
 _ADAPTED_TO, _ADAPTED_TO_EACH = 1000, 4  # Examples, at most: in all, and for each scan.
 # More than this undoes what pretraining taught.
 _GENTLE_RATE, _GENTLE_HEAD_RATE, _MOST_GENTLE_STEPS, _MOST_GENTLE_PASSES = 5e-6, 1e-4, 300, 5
@@ -85,27 +82,24 @@ def train_method(config: MethodRecipe, job: Job) -> Model:
     graph = export(network, *map(torch.from_numpy, first), varying=config.varying)
     head_graph = export(head, torch.zeros(2, network.length), torch.ones(2, network.length)) if head else None
     encoder = NetworkEncoder(job.method, config.input.model_dump(mode="json"), graph, head_graph)
-    calibrated = _calibrated(encoder, corpus.held_out, job, bool(pretrains))
+    calibrated = _calibrated(encoder, corpus.held_out, job, pretrains)
     return Model(job.finder, *calibrated, {**corpus.history, **history})
 
 
 def _calibrated(
-    encoder: NetworkEncoder, held_out: LabelledScans, job: Job, cohorts: bool
+    encoder: NetworkEncoder, held_out: LabelledScans, job: Job, pretrains: ReliefRecipe | None
 ) -> tuple[NetworkEncoder, Calibration]:
-    """The encoder with its typical length, and its scale. Each source of `held_out` is a cohort of
-    look-alikes, if they are `cohorts`."""
+    """The encoder with its typical length, and its scale. After pretraining, each source of `held_out` is a
+    cohort of look-alikes."""
     output = np.concatenate(
         list(in_threads(lambda scan: encoder.network(*encoder.input.tensors(scan)), held_out.scans))
     )
     compare = encoder.similarities
-    if cohorts:
+    if pretrains:
         typical = typical_length_of(output, False, _UNINFLATED_SHARE)
         for source in np.unique(held_out.sources):
             output[held_out.sources == source] -= output[held_out.sources == source].mean(axis=0)
-        groups, widening = (
-            held_out.groups(stack_of(output, False)),
-            _HEAD_WIDENING if encoder.head else _WIDENING,
-        )
+        groups, widening = held_out.groups(stack_of(output, False)), pretrains.pretraining.widening
         return replace(encoder, typical_length=typical), site_free_calibration(groups, compare, widening)
     inherits = _inherits(job, "pretrained")
     if inherits and job.parent:
