@@ -130,7 +130,7 @@ class DepthRecipe(_ResNetRecipe, ReliefRecipe):
     encoder: ResNetLearning = _ResNetRecipe.model_fields["encoder"].default.model_copy(
         update={"learning_rate": 1e-3}
     )
-    pretraining: Pretraining = Pretraining(steps=5000, learning_rate=2e-3, weight_decay=0.2)
+    pretraining: Pretraining = Pretraining(steps=5000, learning_rate=2e-3, weight_decay=0.2, widening=1.2)
 
     @property
     def pretrains(self) -> bool:
