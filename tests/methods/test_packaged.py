@@ -9,6 +9,7 @@ import torch
 import mien
 from mien.data import DEFAULT_MODEL, EXAMPLES, PUBLISHED_MODELS
 from mien.model.methods import recipe_of
+from tests.face.test_real_people import templates
 from tests.helpers import PROBES, evaluated, run, settings, without
 
 NAMES = list(PUBLISHED_MODELS)
@@ -41,12 +42,12 @@ def test_it_needs_no_extra(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_real_strangers_at_one_camera_do_not_match(name, real_scans):
     model, people = mien.load_model(name), sorted((real_scans / "time-of-flight").glob("p*"))
-    own = [[model.embed(mien.read_scan(f)) for f in sorted(p.glob("expression2_*.png"))[::2]] for p in people]
-    labels, templates = np.repeat(range(len(own)), len(own[0])), [t for each in own for t in each]
-    scores, same = model.scores(templates, templates), labels[:, None] == labels
+    own = [templates(model, map(mien.read_scan, sorted(p.glob("expression2_*.png"))[::2])) for p in people]
+    labels, found = np.repeat(range(len(own)), list(map(len, own))), [t for each in own for t in each]
+    scores, same = model.scores(found, found), labels[:, None] == labels
     assert scores[~same].max() < 4
     np.fill_diagonal(scores, -1)
-    assert np.mean(labels[scores.argmax(axis=1)] == labels) > 0.7  # Chance is one in six.
+    assert np.sum(labels[scores.argmax(axis=1)] == labels) > 0.7 * 30  # Chance is one in six.
 
 
 def test_a_file_with_a_packaged_model_s_name_comes_first(model, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import mien
+from mien.runtime.network import Network
 from mien.training.export import load_weights
 from mien.training.range_net.network import RangeNet
 from tests.helpers import evaluated, run, settings
@@ -70,7 +71,7 @@ def test_one_command_rebuilds_every_learned_part(facekit, tmp_path, model, scans
     )
     new = mien.load_model(tmp_path / "new.mien")
     ours, packaged = new.finder.stored()[1], model.finder.stored()[1]
-    assert all(data != ours[name] for name, data in packaged.items())
+    assert all(data != packaged[name] for name, data in ours.items()) and len(ours) == 5
     assert np.linalg.norm(new.locate(scans["person1"]).nose_tip - model.locate(scans["person1"]).nose_tip) < 3
     assert b"site-packages" not in (tmp_path / "new.mien").read_bytes()
 
@@ -80,7 +81,7 @@ def test_the_packaged_graph_agrees_with_torch(model, faces):
     load_weights(network, model.encoder.network)
     heights = np.stack([face.heights for face in faces.values()])
     np.testing.assert_allclose(
-        model.encoder.network(heights), network(torch.from_numpy(heights)).detach(), atol=1e-4
+        Network(model.encoder.network.graph)(heights), network(torch.from_numpy(heights)).detach(), atol=1e-4
     )
 
 
