@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,16 +22,35 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "no_cfunc_wrapper": True,
 }
+_MOST_WAIT_S = 20.0  # Several times what the largest kernel takes to compile.
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]
     """Numba's own cache first imports its whole compiler, and SciPy if that is there, which is a third of a
     command's time. A kernel that is compiled already needs only the runtime."""
 
+    _turn: Any = None
+
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """If another process is compiling the kernel, this waits for that in place of doing it again."""
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            if (found := self._load_overload(signature, context)) is None:
+                from filelock import FileLock
+
+                self._turn = self._turn or FileLock(Path(self.cache_path, f"{self._py_func.__name__}.lock"))
+                with suppress(OSError):  # It is compiled here, then.
+                    self._turn.acquire(_MOST_WAIT_S)
+                if found := self._load_overload(signature, context):
+                    self._turn.release(force=True)
+            return found
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        finally:
+            if self._turn:
+                self._turn.release(force=True)
 
 
 def kernel(function: Function) -> Function:

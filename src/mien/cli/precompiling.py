@@ -30,8 +30,8 @@ if __name__ == "__main__":
     from mien.geometry.registration import DeformableSurface
 
     grid, points, flat = Grid(8, 1.0, 0.0, 1.0), np.zeros((2, 3), np.float32), np.ones((8, 8), np.float32)
-    grid.render(points)
     DeformableSurface(grid, flat[..., None].copy(), flat, True).register(points)
+    grid.render(points)
 
     from mien.model.encoder import Stack
     from mien.model.model import load_model

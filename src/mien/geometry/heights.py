@@ -40,10 +40,8 @@ class Grid:
         return self.centre_y_mm - self.left_mm
 
     def centres(self) -> tuple[Floats, Floats]:
-        """The x and the y of every pixel, each (size, size)."""
-        steps = (np.arange(self.size, dtype=np.float32) + 0.5) * self.pitch_mm
-        x, y = np.meshgrid(self.left_mm + steps, self.top_mm - steps)
-        return x, y
+        """The x and the y of every pixel, each (size, size). They must not be changed."""
+        return self._centres
 
     def points(self, heights: Floats) -> Floats:
         """The valid pixels of a range image as (N, 3) points."""
@@ -81,6 +79,13 @@ class Grid:
         layer_mm = 2.0 + 1.5 * self.pitch_mm
         window, reach = (max(1, round(mm / self.pitch_mm)) for mm in (_SPECK_MM, self.reach_mm))
         return _render(points, self.size, self._corner, layer_mm, window, reach)
+
+    @cached_property
+    def _centres(self) -> tuple[Floats, Floats]:
+        steps = (np.arange(self.size, dtype=np.float32) + 0.5) * self.pitch_mm
+        x, y = np.meshgrid(self.left_mm + steps, self.top_mm - steps)
+        x.flags.writeable = y.flags.writeable = False
+        return x, y
 
     @cached_property
     def _corner(self) -> Floats:

@@ -53,9 +53,9 @@ class Pooled(nn.Module):
         assert mean is not None and variance is not None
         if not self.training:
             gain = norm.weight * (variance + norm.eps).rsqrt()
-            return (
-                functional.linear(values, weight * gain[:, None]).amax(dim=1) - mean * gain + norm.bias
-            ).relu()
+            # With the points last, where ONNX Runtime finds a maximum several times faster.
+            greatest = (weight * gain[:, None] @ values.mT).amax(dim=2)
+            return (greatest - mean * gain + norm.bias).relu()
         with torch.autocast(values.device.type, enabled=False):
             flat = values.flatten(0, 1).float()
             centre = flat.mean(dim=0)
