@@ -1,5 +1,7 @@
 """What the benchmarks share: timing, and generated people that nothing was tuned on."""
 
+import contextlib
+import itertools
 import subprocess
 import sys
 import time
@@ -85,7 +87,10 @@ class People:
         return points[rng.choice(len(points), count, replace=len(points) < count)].astype(float)
 
     def enrolment(self, number):
-        return mien.load_model().locate(self.capture(number, 0, Scanner.draw, FACE_WINDOW_MM).scan)
+        """The first of the person's scans that is usable. About one in a thousand is not."""
+        for take in itertools.count():
+            with contextlib.suppress(mien.NoFaceError):
+                return mien.load_model().locate(self.capture(number, take, Scanner.draw, FACE_WINDOW_MM).scan)
 
     def enroll(self, gallery, count):
         for number, face in enumerate(in_processes(self.enrolment, range(count))):

@@ -37,6 +37,9 @@ def unpack(file: IO[bytes] | gzip.GzipFile, limit_bytes: int) -> bytes:
 
 
 def parse_json(data: bytes) -> Any:
-    values = sum(data.count(mark) for mark in b",:[{")
-    reserve((2 if data.isascii() and b"\\u" not in data else 8) * len(data) + _BYTES_PER_JSON_VALUE * values)
+    # Finding is many times faster than counting, and most of a large file is base64, which has no marks.
+    parts = [(mark, at, at + _PART_BYTES) for at in range(0, len(data), _PART_BYTES) for mark in b",:[{"]
+    values = sum(data.count(*part) for part in parts if data.find(*part) >= 0)
+    plain = data.isascii() and (b"\\" not in data or b"\\u" not in data)
+    reserve((2 if plain else 8) * len(data) + _BYTES_PER_JSON_VALUE * values)
     return json.loads(data)

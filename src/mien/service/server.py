@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import uvicorn
+from threadpoolctl import threadpool_limits
 
 from mien.data import EXAMPLES
 from mien.errors import MienError
@@ -94,6 +95,7 @@ def run(
     with contextlib.suppress(MienError):  # So that the first caller waits for no upgrade or kernel.
         gallery.upgrade()
         gallery.model.embed(read_scan(EXAMPLES / "person1.ply"))
+    threadpool_limits(1)  # Each core has a call of its own, and NumPy's threads would spin on the others.
     gc.freeze()  # Otherwise each full collection walks every imported module, and holds up a decision.
     if admin_token is None and (made := gallery.tokens.issue_admin(replace=new_admin_token)):
         say(f"The admin token, shown only this once: {made}")
