@@ -21,6 +21,9 @@ _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "no_cfunc_wrapper": True,
+    # A call could reach another copy of a function in the run that compiled it than in later ones, and the
+    # two round differently. An 8-bit network would turn that into another score.
+    "forceinline": True,
 }
 _MOST_WAIT_S = 20.0  # Several times what the largest kernel takes to compile.
 

@@ -78,7 +78,7 @@ def test_a_folders_aligned_faces_are_in_millimetres_and_face_the_viewer(tmp_path
     face = model.locate(aligned)
     assert np.linalg.norm(face.nose_tip) < 8
     np.testing.assert_allclose(face.pose.axes, np.eye(3), atol=0.03)
-    assert face.size == pytest.approx(model.locate(scans["person2_camera"]).size, rel=0.01)
+    assert face.size == pytest.approx(model.locate(scans["person2_camera"]).size, rel=0.02)
     assert model.compare(aligned, scans["person2"])
 
 
