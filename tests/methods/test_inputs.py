@@ -169,7 +169,8 @@ def test_restoring_takes_away_what_lies_on_a_face_and_keeps_the_rest(faces):
         [face.fitted, face.fitted, faces["person3"].fitted],
     )
     clean, restored, other = restored_mm(face.grid, *map(np.array, images))
-    assert abs(restored - clean).max() < 1.5  # A quarter of the lock's height.
+    assert abs(restored - clean)[lock[::2, ::2]].mean() < 6 / 3
+    assert abs(restored - clean)[hole[::2, ::2]].max() < 1
     assert (restored - clean).std() < (other - clean).std() / 10
 
 
