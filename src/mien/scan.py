@@ -177,11 +177,15 @@ class Scan:
             return self
         return self.with_points(even_sample(self.points, count))
 
+    def sample(self) -> Floats:
+        """A few hundred of the points, which are enough to size the scan in a way that strays do not
+        upset."""
+        return self.every(self.count // 400 + 1).astype(np.float64)
+
     @property
     def extent(self) -> tuple[Floats, float]:
-        """The middle, and the distance from it within which nine points in ten lie. A few hundred points tell
-        that, in a way that stray ones do not upset."""
-        sample = self.every(self.count // 400 + 1)
+        """The middle, and the distance from it within which nine points in ten lie."""
+        sample = self.sample()
         if (key := sample.tobytes()) != self._extent[0]:
             self._extent = key, extent_of(sample)
         return self._extent[1]

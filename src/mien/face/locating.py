@@ -116,10 +116,8 @@ def _sightings(finder: Finder, surface: Surface) -> list[Sighting]:
     foreground does not settle it."""
     eye = surface.viewpoint_mm
     if eye is not None and (front := surface.foreground(_FOREGROUND_MM)).range_mm < surface.range_mm:
-        found, settled_mm = (
-            list(finder.sightings(surface, part=front)),
-            front.range_mm - BEHIND_MM - _FACE_DEPTH_MM,
-        )
+        found = list(finder.sightings(surface, part=front))
+        settled_mm = front.range_mm - BEHIND_MM - _FACE_DEPTH_MM
         if any(is_life_size(s.size) and math.dist(s.pose.origin, eye) < settled_mm for s in found):
             return found
     return list(finder.sightings(surface))

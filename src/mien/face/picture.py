@@ -13,7 +13,6 @@ from mien.arrays import Floats, Mask
 from mien.face.face import Face
 from mien.face.landmarks import landmarks
 from mien.face.surface import Surface
-from mien.face.units import sample
 from mien.geometry.heights import Grid
 from mien.geometry.pose import Pose, axes_from
 from mien.scan import Scan
@@ -59,7 +58,7 @@ def overview(scan: Scan, face: Face | None) -> tuple[Floats, Mask]:
     It is seen from its sensor, or else facing its face, or else down its z axis unless that is edge on.
     At one size, every scan suits the range image's tolerances.
     """
-    points = sample(scan)
+    points = scan.sample()
     if face is not None:  # Leave out the room.
         near = np.linalg.norm(points + scan.origin - face.nose_tip, axis=1) * face.mm_per_unit < 450
         points = points[near] if near.sum() > 3 else points

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from mien.arrays import Floats
 from mien.coordinates import even_sample
 from mien.scan import MM_PER_UNIT, Scan
 
@@ -23,11 +22,6 @@ _FACE_SPACING_MM, _CUBE_MM = 6.0, 80.0
 # Cubes are counted in a sample of this many points, if that leaves enough in each.
 _POINTS_COUNTED, _FEWEST_COUNTED = 10_000, 10
 _MIXING = np.array([1.0, 1e5, 1e10])  # Gives each cube a number of its own.
-
-
-def sample(scan: Scan) -> Floats:
-    """A few hundred of the scan's points."""
-    return scan.every(scan.count // 400 + 1).astype(np.float64)
 
 
 def likely_scales(scan: Scan) -> list[float]:
@@ -63,7 +57,7 @@ def likeliest_scale(scan: Scan) -> float:
 def trial_scales(scan: Scan, tried: list[float]) -> list[float]:
     """Arbitrary scales at which to look for a face that was not found at those `tried`."""
     if scan.viewpoint is not None and scan.mm_per_unit is not None:
-        nearest = float(np.quantile(np.linalg.norm(sample(scan) - scan.viewpoint, axis=1), 0.05))
+        nearest = float(np.quantile(np.linalg.norm(scan.sample() - scan.viewpoint, axis=1), 0.05))
         if not nearest or _SENSOR_DISTANCES_MM[0] < nearest * scan.mm_per_unit < _SENSOR_DISTANCES_MM[1]:
             return []
         return [distance / nearest for distance in _TRIAL_DISTANCES_MM]

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sql
@@ -127,15 +128,10 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Rows]:
-        database, opened, now = self._copy or self.database, list[Connection](), time.time()
+        database, now = self._copy or self.database, time.time()
         found = database.one(_STATE, {"now": now})
         with ExitStack() as stack:
-
-            def connect() -> Connection:
-                if not opened:
-                    opened.append(stack.enter_context(database.connect()))
-                return opened[0]
-
+            connect = cache(lambda: stack.enter_context(database.connect()))
             yield Rows(connect, self._cipher_for(found), found, now)
 
     @contextmanager
